@@ -1,0 +1,50 @@
+name: napari-eigenseg
+display_name: Eigenseg
+categories: [Segmentation, Image Processing]
+contributions:
+  commands:
+    - id: napari-eigenseg.segment
+      title: Segment
+      python_name: napari_eigenseg.plugin.segment_widget:SegmentWidget
+    - id: napari-eigenseg.spectrum
+      title: Spectrum
+      python_name: napari_eigenseg.plugin.spectrum_dock:SpectrumDock
+    - id: napari-eigenseg.immunohistochemistry
+      title: Open the immunohistochemistry sample
+      python_name: napari_eigenseg.plugin.samples:immunohistochemistry
+    - id: napari-eigenseg.cell
+      title: Open the cell sample
+      python_name: napari_eigenseg.plugin.samples:cell
+    - id: napari-eigenseg.nuclei
+      title: Open the nuclei phantom
+      python_name: napari_eigenseg.plugin.samples:nuclei
+    - id: napari-eigenseg.grains
+      title: Open the grains phantom
+      python_name: napari_eigenseg.plugin.samples:grains
+    - id: napari-eigenseg.spheres
+      title: Open the spheres phantom
+      python_name: napari_eigenseg.plugin.samples:spheres
+  widgets:
+    - command: napari-eigenseg.segment
+      display_name: Segment
+    - command: napari-eigenseg.spectrum
+      display_name: Spectrum
+  menus:
+    napari/layers/segment:
+      - command: napari-eigenseg.segment
+  sample_data:
+    - key: immunohistochemistry
+      display_name: Stained colon glands (RGB)
+      command: napari-eigenseg.immunohistochemistry
+    - key: cell
+      display_name: Cell in saline (phase image)
+      command: napari-eigenseg.cell
+    - key: nuclei
+      display_name: "Phantom: touching nuclei"
+      command: napari-eigenseg.nuclei
+    - key: grains
+      display_name: "Phantom: four kinds of grain (RGB)"
+      command: napari-eigenseg.grains
+    - key: spheres
+      display_name: "Phantom: spheres (3D, two channels)"
+      command: napari-eigenseg.spheres

@@ -1,0 +1,43 @@
+"""Naming an image's axes."""
+
+Shape = tuple[int, ...]
+
+
+def resolve_axes(axes: str | None, shape: Shape) -> str:
+    """Return checked axes for ``shape``, inferred only where there is one sensible reading."""
+    if len(shape) < 2:
+        raise ValueError(f"An image needs at least two axes; got shape {shape}.")
+    if axes is None:
+        return _infer(shape)
+    letters = str(axes).upper()
+    if set(letters) - set("TZYXCS") or len(set(letters)) != len(letters):
+        raise ValueError(f"axes must be distinct letters out of T, Z, Y, X, C and S; got {axes!r}.")
+    if len(letters) != len(shape):
+        raise ValueError(f"axes {axes!r} name {len(letters)} axes, but the shape is {shape}.")
+    if not {"Y", "X"} <= set(letters):
+        raise ValueError(f"axes must include Y and X; got {axes!r}.")
+    if {"C", "S"} <= set(letters):
+        raise ValueError(f"axes may have C (channels) or S (RGB samples), not both; got {axes!r}.")
+    if "S" in letters and shape[letters.index("S")] > 4:
+        raise ValueError(
+            f"Axis S holds grey or RGB, with or without alpha, but has length "
+            f"{shape[letters.index('S')]}. Name it C if these are channels."
+        )
+    return letters
+
+
+def label_axes(axes: str) -> str:
+    """Return the axes of an image's labels."""
+    return axes.replace("C", "").replace("S", "")
+
+
+def _infer(shape: Shape) -> str:
+    if len(shape) == 3 and shape[-1] in (3, 4) and min(shape[:2]) > 4:
+        return "YXS"
+    if len(shape) <= 4 and all(size == 1 for size in shape[:-2]):
+        return "TZYX"[-len(shape) :]
+    examples = {3: "'ZYX', 'CYX', 'YXC' or 'TYX'", 4: "'CZYX', 'TZYX' or 'ZYXS'"}
+    raise ValueError(
+        f"The axes of an image of shape {shape} are ambiguous. Give axes, such as "
+        f"{examples.get(len(shape), repr('TCZYX'))}."
+    )

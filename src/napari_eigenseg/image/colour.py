@@ -1,0 +1,76 @@
+"""From raw channels to a few colour features that do not depend on gain, offset or bit depth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..spectral.compiled import Array, compiled
+from ..spectral.embedding import descending_eigh
+
+_MAX_FEATURES = 8
+
+
+@dataclass(frozen=True)
+class Colour:
+    """Clip each channel to its range, scale that to 0..1, and mix the channels."""
+
+    low: Array  # (channel,)
+    high: Array  # (channel,)
+    mixing: Array  # (feature, channel)
+
+    def __call__(self, raw: Array) -> Array:
+        """Map (channel, ...) values to float32 (feature, ...), NaN where any is not finite."""
+        features = np.zeros((len(self.mixing), *raw.shape[1:]), np.float32)
+        gain = 1 / np.where(self.high > self.low, self.high - self.low, np.inf)
+        limits = np.array([self.low, self.high, gain], raw.dtype)
+        mixing = np.ascontiguousarray(self.mixing, np.float32)
+        rows = np.ascontiguousarray(raw).reshape(len(raw), -1)
+        _mix(rows, limits, mixing, features.reshape(len(features), -1))
+        return features
+
+    def brightness(self, features: Array) -> Array:
+        """Return the mean of the scaled channels for (n, feature) rows, up to a constant."""
+        brightness: Array = features @ np.linalg.pinv(self.mixing).mean(axis=0)
+        return brightness
+
+
+def fit_colour(here: Array, nearby: Array, low: Array, high: Array, is_rgb: bool) -> Colour:
+    """Fit features with a total variance of one to (n, channel) values and their neighbours'.
+
+    Separate channels count equally, however dim. Directions in which neighbours differ most are
+    then damped, since those are noise and texture rather than kinds of stuff.
+    """
+    span = np.where(high > low, high - low, np.inf)
+    here, nearby = ((np.clip(values, low, high) - low) / span for values in (here, nearby))
+    centred = here - here.mean(axis=0)
+    deviation = centred.std(axis=0)
+    if not deviation.any():
+        return Colour(low, high, np.zeros((1, len(low))))
+    balance = (high - low) / span.min() if is_rgb else 1 / np.where(deviation, deviation, np.inf)
+    variances, directions = descending_eigh(centred.T @ centred * balance * balance[:, None])
+    kept = min(_MAX_FEATURES, (variances > 1e-8 * variances[0]).sum())
+    basis = balance[:, None] * directions[:, :kept]
+
+    steps = (here - nearby) @ basis
+    roughness, directions = descending_eigh(steps.T @ steps)
+    if roughness[0] > 0:
+        # Halfway to whitening: all the way would blow up the faintest directions.
+        basis = basis @ directions / (roughness / roughness[0] + 1e-4) ** 0.25
+    return Colour(low, high, basis.T / np.sqrt((centred @ basis).var(axis=0).sum()))
+
+
+@compiled
+def _mix(raw: Array, limits: Array, mixing: Array, features: Array) -> None:
+    scaled = np.empty(1024, np.float32)
+    for start in range(0, raw.shape[1], len(scaled)):
+        size = min(len(scaled), raw.shape[1] - start)
+        for channel in range(len(raw)):
+            values = raw[channel, start:]
+            low, high, gain = limits[0, channel], limits[1, channel], limits[2, channel]
+            for i in range(size):
+                poison = values[i] - values[i]  # NaN for NaN and infinity, else 0
+                scaled[i] = (min(max(values[i], low), high) - low) * gain + poison
+            for feature in range(len(features)):
+                weight, result = mixing[feature, channel], features[feature, start:]
+                for i in range(size):
+                    result[i] += weight * scaled[i]

@@ -1,0 +1,110 @@
+"""Neighbourhood filters on (feature, ..., z, y, x) blocks in which NaN marks a missing pixel.
+
+A missing neighbour counts as the pixel itself, so a mask's edge acts like the image's. Blocks are
+filtered as flat rows, which leaves meaningless values in their halos only.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..spectral.compiled import Array, compiled
+from .stack import Zyx
+
+_RUN = 1024  # pixels at a time, to stay in the first-level cache
+
+
+def gaussian_taps(sigma: float) -> Array:
+    """Return the weights at distances 1, 2, ...; there are none for a negligible σ."""
+    if sigma < 0.3:
+        return np.empty(0, np.float32)
+    weights = np.exp(-0.5 * (np.arange(round(2.5 * sigma) + 1) / sigma) ** 2)
+    return np.asarray(weights[1:] / (2 * weights.sum() - 1), np.float32)
+
+
+def smooth(block: Array, taps: Array, step: Zyx) -> Array:
+    """Apply symmetric taps, ``step`` apart."""
+    if not len(taps) or not any(step):
+        return block
+    smoothed = np.empty_like(block)
+    _smooth(block.reshape(-1), taps, _flat(block, step), smoothed.reshape(-1))
+    return smoothed
+
+
+def snap_edges(block: Array, steps: Sequence[Zyx], tolerance: float) -> Array:
+    """Pull each pixel of a blurred edge to the side that it resembles, and average out noise.
+
+    This is the symmetric nearest neighbour filter (Harwood et al. 1987): of each two opposite
+    neighbours, the more similar one is averaged in. Edges so become steps at half height. A pixel
+    further than ``tolerance`` from both, and not between them, is a thin detail and is kept.
+    """
+    if not steps:
+        return block
+    snapped = np.empty_like(block)
+    offsets = np.array([_flat(block, step) for step in steps])
+    rows, out = block.reshape(len(block), -1), snapped.reshape(len(block), -1)
+    _snap(rows, offsets, np.abs(offsets).max(), np.float32(tolerance**2), out)
+    return snapped
+
+
+def _flat(block: Array, step: Zyx) -> int:
+    return (step[0] * block.shape[-2] + step[1]) * int(block.shape[-1]) + step[2]
+
+
+@compiled
+def _smooth(values: Array, taps: Array, stride: int, out: Array) -> None:
+    reach = len(taps) * stride
+    out[:reach] = np.nan
+    out[len(out) - reach :] = np.nan
+    for start in range(reach, len(values) - reach, _RUN):
+        size = min(_RUN, len(values) - reach - start)
+        centre, result = values[start:], out[start:]
+        for i in range(size):
+            result[i] = centre[i]
+        for tap in range(len(taps)):
+            before, after = values[start - (tap + 1) * stride :], values[start + (tap + 1) * stride :]
+            weight = taps[tap]
+            for i in range(size):
+                a, b = before[i] - centre[i], after[i] - centre[i]
+                a = a if a == a else np.float32(0)
+                b = b if b == b else np.float32(0)
+                result[i] += weight * (a + b)
+
+
+@compiled
+def _snap(rows: Array, offsets: Array, reach: int, tolerance: np.float32, out: Array) -> None:
+    zero, share = np.float32(0), np.float32(1 / (len(offsets) + 1))
+    # Squared distances to the two neighbours, which then turn into their weights.
+    to_a, to_b = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)
+    overlap = np.empty(_RUN, np.float32)
+    for feature in range(len(rows)):
+        source, result = rows[feature], out[feature]
+        for i in range(len(source)):
+            result[i] = source[i]
+    for start in range(reach, rows.shape[1] - reach, _RUN):
+        size = min(_RUN, rows.shape[1] - reach - start)
+        for offset in offsets:
+            to_a[:] = 0
+            to_b[:] = 0
+            overlap[:] = 0
+            for feature in range(len(rows)):
+                centre = rows[feature, start:]
+                before, after = rows[feature, start - offset :], rows[feature, start + offset :]
+                for i in range(size):
+                    a, b = before[i] - centre[i], after[i] - centre[i]
+                    to_a[i] += a * a
+                    to_b[i] += b * b
+                    overlap[i] += a * b
+            for i in range(size):
+                a, b = to_a[i], to_b[i]
+                # Comparisons with NaN are false, so a pair with a missing member is left out.
+                movable = (overlap[i] <= zero) | (min(a, b) < tolerance)
+                weight = (share if a != b else share * np.float32(0.5)) if movable else zero
+                to_a[i] = weight if a <= b else zero
+                to_b[i] = weight if b <= a else zero
+            for feature in range(len(rows)):
+                centre, result = rows[feature, start:], out[feature, start:]
+                before, after = rows[feature, start - offset :], rows[feature, start + offset :]
+                for i in range(size):
+                    a, b = to_a[i] * (before[i] - centre[i]), to_b[i] * (after[i] - centre[i])
+                    result[i] += a + b if a + b == a + b else zero

@@ -1,0 +1,77 @@
+"""A sample of pixels, boiled down to a few hundred shades and how they border on each other."""
+
+import os
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..spectral.compiled import Array
+from ..spectral.kernel import squared_distances
+from ..spectral.kmeans import kmeans, nearest
+
+_TRAINING_PIXELS = 8192
+_FLAT_WEIGHT = 0.02  # of a pixel far from any edge, against one beside a strong edge
+_FINE_TERM = 1 / 8
+_TINY = 1e-12
+
+
+@dataclass(frozen=True)
+class Palette:
+    """Shades stand in for pixels, so that a segmentation is tried and judged in a millisecond."""
+
+    shades: Array  # (n, feature)
+    areas: Array  # (n,), each shade's share of the pixels
+    weights: Array  # (n,), the same with pixels near edges counting most
+    neighbours: Array  # (n, n), the share of close pairs of pixels that have these two shades
+    contrast: Array  # (n, n), these two shades' share of the contrast between distant pairs
+
+    def merit(self, classes: Array) -> float:
+        """Judge a class for each shade, with no reference labels. Higher is better.
+
+        Borders should cut the image's contrast: most of the difference between pixels some way
+        apart should lie between classes. Texture can be cut too, so a smaller term asks that the
+        classes' mean colours reproduce the differences between close neighbours.
+        """
+        members = (classes[:, None] == np.unique(classes)).astype(float)
+        uncut = (members * (self.contrast @ members)).sum()
+        mass = members * self.areas[:, None]
+        residuals = self.shades - members @ (mass.T @ self.shades / mass.sum(axis=0)[:, None])
+        unexplained = self._roughness(residuals) / (self._roughness(self.shades) + _TINY)
+        return float(np.log(1.001 - uncut) - _FINE_TERM * np.log(unexplained + 0.001))
+
+    def _roughness(self, values: Array) -> float:
+        """Return half the mean squared difference between close neighbours."""
+        pull = self.neighbours.sum(axis=1)[:, None] * values - self.neighbours @ values
+        return max(float((values * pull).sum()), 0)
+
+
+def build_palette(pixels: Array, noise: float, size: int, rng: np.random.Generator) -> Palette:
+    """Summarise (3, n, feature) values: pixels, their close partners and their distant ones."""
+    here, close, distant = pixels
+    subset = here[rng.permutation(len(here))[:_TRAINING_PIXELS]]
+    # The extremes keep the rarest shades, which the subset may lack.
+    subset = np.concatenate([subset, here[here.argmin(axis=0)], here[here.argmax(axis=0)]])
+    centres = kmeans(subset, np.ones(len(subset)), size, rng, iterations=1)
+    used, own = np.unique(nearest(here, centres), return_inverse=True)
+    counts = np.bincount(own)
+    shades = np.stack([np.bincount(own, column) / counts for column in here.T], axis=1)
+
+    def pairs(partners: Array) -> Array:
+        codes = own * len(used) + nearest(partners, centres[used])
+        table = np.bincount(codes, minlength=len(used) ** 2).reshape(len(used), -1)
+        return np.asarray((table + table.T) / (2 * len(own)))
+
+    def above_noise(squared: Array) -> Array:
+        return np.asarray(np.maximum(squared - 12 * noise**2, 0))
+
+    # An edge counts for both of its sides, so a vast background cannot drown a rare class.
+    edges = above_noise(((here - distant) ** 2).sum(axis=1))
+    weights = np.bincount(own, _FLAT_WEIGHT + edges / (edges + edges.mean() / 2 + _TINY))
+    contrast = pairs(distant) * above_noise(squared_distances(shades, shades))**float(os.environ.get('PW',1))
+    return Palette(
+        shades=shades,
+        areas=counts / len(own),
+        weights=weights / weights.sum(),
+        neighbours=pairs(close),
+        contrast=contrast / (contrast.sum() + _TINY),
+    )

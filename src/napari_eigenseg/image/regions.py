@@ -1,0 +1,144 @@
+"""Finding connected regions: superpixels, their spectral embedding, and a merge tree."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from ..spectral.compiled import Array
+from ..spectral.embedding import Embedding, unit_rows
+from ..spectral.landmarks import choose_landmarks
+from ..spectral.nystrom import nystrom_embedding
+from ..spectral.sparse_walk import sparse_walk_embedding
+from .colour import Colour
+from .cut import Cut
+from .merge_tree import MergeTree, build_merge_tree
+from .reduction import Reduction, reduce_frames
+from .region_graph import RegionGraph, describe_superpixels
+from .settings import Settings
+from .spectrum import Spectrum
+from .stack import Box, Stack
+from .stages import Stages
+from .superpixels import find_superpixels
+from .survey import Survey
+from .tiling import label_tiles
+
+_SUPERPIXELS, _MAX_SUPERPIXELS = 1000, 5000
+_MODES = 32
+_SIGMA = {"random_walk": 3**-0.5, "nystrom": 0.7}
+_LEAK = 1e-3  # the least affinity, so that no odd superpixel takes a mode for itself
+
+
+@dataclass(frozen=True)
+class _Frame:
+    reduction: Reduction
+    superpixels: Array
+    weights: Array  # (m,), each superpixel's share of the area
+    brightness: Array  # (m,)
+    embedding: Embedding
+    points: Array  # (m, modes), as merged
+    tree: MergeTree
+
+    def regions(self, k: int | None) -> Array:
+        """Return a label for each superpixel, from dark regions to bright."""
+        regions = self.tree.cut(k or self.tree.natural_count())
+        sums, areas = (np.bincount(regions, self.weights * v) for v in (self.brightness, 1))
+        return np.asarray(np.argsort(np.argsort(sums / areas, kind="stable"))[regions] + 1)
+
+
+@dataclass(frozen=True)
+class RegionFit:
+    """A merge tree for each frame that has valid pixels. The spectrum is that of the first."""
+
+    stack: Stack
+    settings: Settings
+    colour: Colour
+    frames: dict[int, _Frame]
+
+    def cut(self, k: int | None, stages: Stages) -> Cut:
+        with stages("Labelling") as report:
+            regions = {number: frame.regions(k) for number, frame in self.frames.items()}
+            small = {
+                number: np.append(regions[number], 0).astype(np.uint16)[frame.superpixels]
+                for number, frame in self.frames.items()
+            }
+
+            def label_box(box: Box) -> Array:
+                if box.frame not in self.frames:
+                    return np.zeros(box.shape, np.uint16)
+                reduction = self.frames[box.frame].reduction
+                return reduction.enlarge(small[box.frame], box, self.stack, self.colour)
+
+            labels = label_tiles(self.stack, (0, 0, 0), label_box, report)
+        number, first = next(iter(self.frames.items()))
+        found = int(regions[number].max())
+        spectrum = Spectrum.of(first.embedding, first.points, regions[number], found)
+        return Cut(labels, spectrum, None, _notes(k, found))
+
+
+def fit_regions(stack: Stack, look: Survey, settings: Settings, stages: Stages) -> RegionFit:
+    """Build the merge trees, on a reduced copy where the image is large."""
+    with stages("Sampling") as report:
+        reductions = reduce_frames(stack, look.colour, settings.detail_size or 0, report)
+    frames = {
+        number: _fit_frame(reduction, stack, look.colour, settings, stages)
+        for number, reduction in enumerate(reductions)
+        if reduction.valid.any()
+    }
+    return RegionFit(stack, settings, look.colour, frames)
+
+
+def _fit_frame(
+    reduction: Reduction, stack: Stack, colour: Colour, settings: Settings, stages: Stages
+) -> _Frame:
+    position_weight = 1.0 if settings.position_weight is None else settings.position_weight
+    spacing, valid = np.multiply(stack.spacing, reduction.factors), reduction.valid
+    values = reduction.image[:, valid].astype(float)
+    spread = np.sqrt(values.var(axis=1).sum()).round(9) or 1
+    image = ((reduction.image - values.mean(axis=1)[:, None, None, None]) / spread).astype("f4")
+
+    with stages("Landmarks"):
+        count = settings.n_landmarks or _SUPERPIXELS
+        superpixels = find_superpixels(image, valid, spacing, count, position_weight)
+        if superpixels.max() >= _MAX_SUPERPIXELS:
+            raise ValueError(
+                "The mask or the NaN pixels cut the image into thousands of pieces, and each would "
+                "be a region. Use a smoother mask, or target='classes'."
+            )
+        graph = describe_superpixels(image, superpixels, spacing)
+    with stages("Solving"):
+        embedding = _embed(graph, settings, position_weight)
+        # Modes that are constant on each piece of the graph say nothing about its borders.
+        skip = max(1, int((np.abs(embedding.eigenvalues - 1) < 1e-9).sum()))
+        eigenvalues = embedding.eigenvalues[skip : skip + _MODES]
+        modes = embedding.coordinates[:, skip : skip + _MODES]
+        points = unit_rows(modes / np.sqrt(np.maximum(1 - eigenvalues, 1e-6)))
+        tree = build_merge_tree(graph, points)
+    owners = superpixels[valid]
+    brightness = np.bincount(owners, colour.brightness(values.T)) / np.bincount(owners)
+    return _Frame(reduction, superpixels, graph.sizes, brightness, embedding, points, tree)
+
+
+def _embed(graph: RegionGraph, settings: Settings, position_weight: float) -> Embedding:
+    sigma, count = settings.sigma or _SIGMA[str(settings.method)], len(graph.sizes)
+    if settings.method == "random_walk":
+        links = graph.areas * (np.exp(-graph.differences / sigma**2) + _LEAK)
+        upper = sparse.csr_array((links, tuple(graph.pairs.T)), shape=(count, count))
+        return sparse_walk_embedding(upper + upper.T, sigma, _MODES, settings.walk_steps)
+    parts = (np.sqrt(graph.histograms), graph.centres)
+    look, place = (part / (np.sqrt(part.var(axis=0).sum()) + 1e-12) for part in parts)
+    points, weights = np.hstack([look, 2 * position_weight * place]), np.full(count, 1 / count)
+    rng = np.random.default_rng(settings.seed)
+    landmarks = choose_landmarks(points, weights, max(count // 4, 64), settings.sampler, rng)
+    return nystrom_embedding(points, weights, landmarks, sigma, settings.gamma, _MODES + 1)
+
+
+def _notes(k: int | None, found: int) -> tuple[str, ...]:
+    if found == 1 and k != 1:
+        advice = "" if k else " Set n_classes to divide it anyway."
+        return (f"The image is alike all over, so it is one region.{advice}",)
+    if k is None or found == k:
+        return ()
+    if found > k:
+        return (f"The mask falls into {found} pieces, so there are {found} regions, not {k}.",)
+    return (f"Only {found} regions can be told apart in this image, not {k}.",)

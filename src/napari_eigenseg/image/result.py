@@ -1,0 +1,68 @@
+"""The result of a segmentation."""
+
+import warnings
+from dataclasses import replace
+
+from ..spectral.compiled import Array
+from .cut import Fit
+from .model import Model
+from .objects import split_objects
+from .settings import Settings
+from .spectrum import Spectrum
+from .stages import Progress, Stages
+from .tiling import single_threaded_blas
+
+
+class SegmentationNote(UserWarning):
+    """The result is valid, but is not quite what was asked for."""
+
+
+class Result:
+    """Labels, and what explains them.
+
+    Attributes
+    ----------
+    labels : uint16 array
+        The image's shape without its channel axis; 0 only where pixels are excluded.
+    spectrum : Spectrum
+    settings : Settings
+    notes : tuple of str
+        Plain messages, such as that the image has fewer classes than were asked for.
+    seconds : dict
+        The time that each stage took.
+    """
+
+    def __init__(self, fit: Fit, n_classes: int | None, stages: Stages) -> None:
+        self._fit = fit
+        self.settings: Settings = replace(fit.settings, n_classes=n_classes)
+        with single_threaded_blas():
+            cut = fit.cut(self.settings.n_classes, stages)
+        self.labels: Array = cut.labels
+        self.spectrum: Spectrum = cut.spectrum
+        self.notes: tuple[str, ...] = cut.notes
+        self.seconds: dict[str, float] = stages.seconds
+        self._model = cut.model and replace(cut.model, settings=self.settings)
+        for note in self.notes:
+            warnings.warn(note, SegmentationNote, stacklevel=3)
+
+    def __repr__(self) -> str:
+        return f"<Result: {self.spectrum.n_classes} {self.settings.target}, {self.labels.shape}>"
+
+    @property
+    def model(self) -> Model:
+        """The model that gave these labels, to apply to other images or to save."""
+        if self._model is None:
+            raise ValueError("Regions belong to one image and have no model; use target='classes'.")
+        return self._model
+
+    def recut(self, n_classes: int | None, *, progress: Progress | None = None) -> "Result":
+        """Return what a fresh run with another number of classes gives, without fitting again."""
+        return Result(self._fit, n_classes, Stages(progress))
+
+    def objects(self, label: int, *, progress: Progress | None = None) -> Array:
+        """Split one class into objects, numbered from 1 in each frame, as uint32.
+
+        Objects that touch are separated, and specks are dropped.
+        """
+        with Stages(progress)("Splitting") as report:
+            return split_objects(self._fit.stack, self.labels, label, report)

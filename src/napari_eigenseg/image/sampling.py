@@ -1,0 +1,140 @@
+"""Drawing pixels, with some of their neighbours, from patches spread over an image."""
+
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ..spectral.compiled import Array
+from .stack import Box, Stack, Zyx
+from .stages import Report
+from .tiling import TILE_VALUES, map_threaded, tiles
+
+_PATCHES = 512
+_PIXELS = 2**15
+_READ_VALUES = 2**24  # patches with wide halos or many channels are fewer
+
+
+Describe = Callable[[Sequence[Box]], Array]
+
+
+def sample_pixels(
+    stack: Stack,
+    describe: Describe,
+    halo: Zyx,
+    lags: Sequence[int],
+    rng: np.random.Generator,
+    report: Report,
+    around: Sequence[Zyx] = ((0, 0, 0),),
+) -> Array:
+    """Return (lag, around, pixel, feature) values for a sample of the pixels that are not excluded.
+
+    ``describe`` turns boxes, which include ``halo``, into (feature, box, z, y, x) values. Each
+    pixel comes with a partner at each lag along Y or X, the first lag being 0, and each of those
+    with its neighbours ``around``.
+    """
+    patches = _Patches(stack, max(32, 2 * max(lags)), halo, rng, report)
+    boxes = patches.spread()
+    drawn = patches.draw(boxes, describe, lags, around)
+    if drawn.shape[2] < min(_PIXELS, math.prod(stack.shape)) / 4:
+        usable = patches.find(lambda raw: np.isfinite(raw).all(axis=0))
+        if not len(usable):
+            raise ValueError(
+                "No pixel is left to segment: each is outside the mask (is the mask empty?), "
+                "fully transparent, NaN or infinite."
+            )
+        boxes = patches.spread(usable)
+        drawn = patches.draw(boxes, describe, lags, around)
+    if (drawn[0, 0] == drawn[0, 0, :1]).all():
+        # A few small objects on a flat ground can slip through any sample.
+        ground = _first_colour(stack, boxes)
+        objects = patches.find(lambda raw: np.abs(raw - ground).sum(axis=0) > 0)
+        if len(objects):
+            drawn = patches.draw(boxes[:4] + patches.spread(objects), describe, lags, around)
+    return drawn
+
+
+def _first_colour(stack: Stack, boxes: Sequence[Box]) -> Array:
+    blocks = (stack.read([box]) for box in boxes)
+    colours = (block[:, np.isfinite(block).all(axis=0)] for block in blocks)
+    return next(found[:, 0, None, None, None] for found in colours if found.size)
+
+
+class _Patches:
+    """A grid of patches. Pixels are read in patches because their features need neighbours."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        side: int,
+        halo: Zyx,
+        rng: np.random.Generator,
+        report: Report,
+    ) -> None:
+        self._stack, self._halo, self._rng, self._report = stack, halo, rng, report
+        wanted = (max(4, halo[0]), side, side)
+        self.shape = tuple(min(pair) for pair in zip(wanted, stack.shape[1:], strict=True))
+        self._grid = (stack.shape[0], *(-(-np.array(stack.shape[1:]) // self.shape)).tolist())
+        self._values = stack.n_channels * math.prod(Box(0, halo, self.shape).grown(halo).shape)
+        self._count = int(np.clip(_READ_VALUES // self._values, 16, _PATCHES))
+
+    def spread(self, among: Array | None = None) -> list[Box]:
+        """Pick patches evenly over the image, or evenly ``among`` the given patch numbers."""
+        total = math.prod(self._grid) if among is None else len(among)
+        edges = np.linspace(0, total, min(total, self._count) + 1).astype(int)
+        chosen = self._rng.integers(edges[:-1], edges[1:])
+        frames, *cells = np.unravel_index(chosen if among is None else among[chosen], self._grid)
+        starts = (np.transpose(cells) * self.shape).tolist()
+        return [Box(f, tuple(s), self.shape) for f, s in zip(frames.tolist(), starts, strict=True)]
+
+    def find(self, wanted: Callable[[Array], Array]) -> Array:
+        """Read the whole image, and return the numbers of the patches with a wanted pixel."""
+
+        def search(tile: Box) -> Array:
+            hits = wanted(self._stack.read([tile])[:, 0])
+            split = [n for t, p in zip(tile.shape, self.shape, strict=True) for n in (t // p, p)]
+            cells = np.argwhere(hits.reshape(split).any(axis=(1, 3, 5)))
+            cells += np.array(tile.start) // self.shape
+            return np.asarray(np.ravel_multi_index((tile.frame, *cells.T), self._grid))
+
+        found = map_threaded(search, tiles(self._stack, multiple=self.shape), self._report)
+        return np.sort(np.concatenate(found))
+
+    def draw(
+        self, boxes: Sequence[Box], describe: Describe, lags: Sequence[int], around: Sequence[Zyx]
+    ) -> Array:
+        """Draw pixels from these patches, laid out as ``sample_pixels`` returns them."""
+        batch = max(1, TILE_VALUES // 8 // self._values)
+        batches = [boxes[i : i + batch] for i in range(0, len(boxes), batch)]
+        per_patch = _PIXELS / len(boxes)
+
+        def gather(job: tuple[Sequence[Box], np.random.Generator]) -> Array:
+            group, rng = job
+            values = describe([box.grown(self._halo) for box in group])
+            # Thinning all patches alike keeps a half-masked one from counting double.
+            usable = np.isfinite(values[:, :, *group[0].core(self._halo)].sum(axis=0))
+            count = min(usable.size, math.ceil(per_patch * len(group)))
+            picks = rng.choice(usable.size, count, replace=False, shuffle=False)
+            picks = picks[usable.flat[picks]]
+            picks = picks if len(picks) else np.flatnonzero(usable)[:1]
+            pixels = np.array(np.unravel_index(picks, usable.shape))
+            along = rng.integers(2, 4, pixels.shape[1])
+            strides = np.array(values.strides[1:]) // values.itemsize
+            places = [strides @ self._partners(pixels, along, lag) for lag in lags]
+            shifts = (np.array(around) + self._halo) @ strides[1:]
+            rows = values.reshape(len(values), -1).T
+            drawn: Array = rows[np.array(places)[:, None] + shifts[:, None]]
+            return drawn
+
+        jobs = list(zip(batches, self._rng.spawn(len(batches)), strict=True))
+        drawn = np.concatenate(map_threaded(gather, jobs, self._report), axis=2)
+        # A missing partner or neighbour is replaced by the pixel itself.
+        return np.where(np.isfinite(drawn).all(axis=3, keepdims=True), drawn, drawn[0, 0])
+
+    def _partners(self, pixels: Array, along: Array, lag: int) -> Array:
+        """Step ``lag`` forwards, or backwards where the patch ends."""
+        partners = pixels.copy()
+        for axis, size in ((2, self.shape[1]), (3, self.shape[2])):
+            step = np.where(along == axis, min(lag, size // 2), 0)
+            partners[axis] += np.where(pixels[axis] + step < size, step, -step)
+        return partners

@@ -1,0 +1,141 @@
+"""The one description of the settings, for the API, widget, command line and saved models."""
+
+import math
+from dataclasses import dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Control:
+    """How one setting is shown and checked: it has either ``choices`` or ``limits``."""
+
+    label: str
+    help: str
+    choices: tuple[str, ...] = ()
+    limits: tuple[float, float] = (0, 0)
+    whole: bool = False
+    advanced: bool = False
+
+
+def _setting(default: Any, label: str, help: str, **control: Any) -> Any:
+    return field(default=default, metadata={"control": Control(label, help, **control)})
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything that steers a segmentation. ``None`` or ``"auto"`` lets the image decide."""
+
+    target: str = _setting(
+        "classes",
+        "Target",
+        "Classes: the same kind of stuff gets one label wherever it lies, such as all nuclei. "
+        "Regions: each connected area gets its own label.",
+        choices=("classes", "regions"),
+    )
+    method: str | None = _setting(
+        None,
+        "Method",
+        "Nyström groups pixels that look alike. Random walk also keeps together what lies side by "
+        "side, such as the speckles of one texture. Auto takes the better one for the target.",
+        choices=("nystrom", "random_walk"),
+    )
+    n_classes: int | None = _setting(
+        None,
+        "Classes",
+        "How many classes or regions to find, counting the background. Auto reads the number from "
+        "the image.",
+        limits=(1, 255),
+        whole=True,
+    )
+    position_weight: float | None = _setting(
+        None,
+        "Position weight",
+        "How much it matters where a pixel lies, compared with how it looks. Raise it to keep "
+        "distant areas apart. Auto is 0 for classes and 1 for regions.",
+        limits=(0, 10),
+    )
+    detail_size: float | None = _setting(
+        None,
+        "Detail size",
+        "The width of the smallest thing worth keeping, in the units of the image's scale. Raise "
+        "it if the labels are speckled; 0 keeps single pixels. Auto follows the noise.",
+        limits=(0, 1e9),
+    )
+    n_landmarks: int | None = _setting(
+        None,
+        "Landmarks",
+        "How many typical pixels stand in for the image. More can tell apart subtler classes, and "
+        "take longer. Auto is 64 pixels for classes and 1,000 small patches for regions.",
+        limits=(8, 1024),
+        whole=True,
+        advanced=True,
+    )
+    sampler: str = _setting(
+        "kmeans",
+        "Sampler",
+        "How landmarks are picked. K-means spreads them over all kinds of pixel, k-means++ favours "
+        "unusual ones, and uniform picks at random, which can miss a rare class.",
+        choices=("kmeans", "kmeans++", "uniform"),
+        advanced=True,
+    )
+    sigma: float | None = _setting(
+        None,
+        "Similarity σ",
+        "How different two pixels may look and still count as similar; 1 is the image's typical "
+        "contrast. Auto tries several and keeps the one whose borders follow the edges best.",
+        limits=(0.001, 100),
+        advanced=True,
+    )
+    gamma: float = _setting(
+        0.01,
+        "Rank cut-off γ",
+        "Nyström only. Patterns weaker than this fraction of the strongest are dropped as noise. "
+        "Lower it to keep more of them.",
+        limits=(0, 1),
+        advanced=True,
+    )
+    walk_steps: int = _setting(
+        5,
+        "Walk steps",
+        "Random walk only. Longer walks pass over fine distinctions and stress the coarse ones; "
+        "3 to 7 suits most images.",
+        limits=(1, 100),
+        whole=True,
+        advanced=True,
+    )
+    seed: int = _setting(
+        0,
+        "Seed",
+        "Fixes the random choices: the same seed always gives the same labels. Try another to see "
+        "how stable a result is.",
+        limits=(0, 2**31 - 1),
+        whole=True,
+        advanced=True,
+    )
+
+    def __post_init__(self) -> None:
+        for name in CONTROLS:
+            object.__setattr__(self, name, _checked(name, getattr(self, name)))
+
+
+CONTROLS: dict[str, Control] = {f.name: f.metadata["control"] for f in fields(Settings)}
+DEFAULTS: dict[str, Any] = {f.name: f.default for f in fields(Settings)}
+
+
+def _checked(name: str, value: Any) -> Any:
+    """Return the value as a plain Python one, or say what would have been valid."""
+    control, automatic = CONTROLS[name], DEFAULTS[name] is None
+    if automatic and (value is None or (isinstance(value, str) and value == "auto")):
+        return None
+    if control.choices:
+        if isinstance(value, str) and value in control.choices:
+            return str(value)
+        expected = "one of " + ", ".join(map(repr, control.choices))
+    else:
+        low, high = control.limits
+        number = isinstance(value, Integral if control.whole else Real)
+        if number and not isinstance(value, bool) and math.isfinite(value) and low <= value <= high:
+            return int(value) if control.whole else float(value)
+        expected = f"a {'whole ' if control.whole else ''}number from {low:.10g} to {high:.10g}"
+    raise ValueError(f"{name} must be {expected}{' or auto' if automatic else ''}; got {value!r}.")

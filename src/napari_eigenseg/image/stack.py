@@ -1,0 +1,134 @@
+"""Any image, seen as frames of Z, Y, X and channels, and read a box at a time."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..spectral.compiled import Array
+from .axes import label_axes, resolve_axes
+
+MAX_PIXELS = 2**32  # their labels take 8 GB
+MAX_CHANNELS = 2048
+
+Zyx = tuple[int, ...]
+
+
+class Box(NamedTuple):
+    """A block of one frame. It may reach beyond the image."""
+
+    frame: int
+    start: Zyx
+    shape: Zyx
+
+    def grown(self, halo: Zyx) -> "Box":
+        start = tuple(s - h for s, h in zip(self.start, halo, strict=True))
+        shape = tuple(s + 2 * h for s, h in zip(self.shape, halo, strict=True))
+        return Box(self.frame, start, shape)
+
+    def core(self, halo: Zyx) -> tuple[slice, ...]:
+        """Select this box within its grown self."""
+        return tuple(slice(h, h + size) for h, size in zip(halo, self.shape, strict=True))
+
+    @property
+    def index(self) -> tuple[Any, ...]:
+        """Select the part of the box that lies in a TZYX array."""
+        spans = zip(self.start, self.shape, strict=True)
+        return (self.frame, *(slice(max(start, 0), start + size) for start, size in spans))
+
+
+class Stack:
+    """A checked image with its axes, spacing and mask. The image is never copied or changed."""
+
+    def __init__(
+        self,
+        image: Any,
+        axes: str | None = None,
+        spacing: Sequence[float] | None = None,
+        mask: Any = None,
+    ) -> None:
+        self._image = _numeric(image, "image")
+        shape = tuple(self._image.shape)
+        if 0 in shape:
+            raise ValueError(f"The image is empty: its shape is {shape}.")
+        self.axes = resolve_axes(axes, shape)
+        sizes = dict(zip(self.axes, shape, strict=True))
+        self.shape = tuple(sizes.get(axis, 1) for axis in "TZYX")
+        self.label_shape = tuple(sizes[axis] for axis in label_axes(self.axes))
+        self._has_alpha = sizes.get("S") in (2, 4)
+        self.n_channels: int = sizes.get("C", sizes.get("S", 1)) - self._has_alpha
+        self.is_rgb = "S" in sizes and self.n_channels == 3
+        self.dtype = np.dtype(self._image.dtype).newbyteorder("=")
+        self.is_calibrated = spacing is not None
+        self.spacing = _zyx_spacing(spacing, self.axes)
+        self._mask = None if mask is None else self.like_labels(mask, "mask")
+        if math.prod(self.shape) > MAX_PIXELS or self.n_channels > MAX_CHANNELS:
+            raise ValueError(
+                f"An image may have {MAX_PIXELS:,} pixels and {MAX_CHANNELS:,} channels; got shape "
+                f"{shape} as {self.axes}. Check the axes, or use a crop or a coarser level."
+            )
+
+    def like_labels(self, array: Any, name: str) -> Array:
+        """Check that ``array`` has the labels' shape, and view it as TZYX."""
+        values = np.asarray(_numeric(array, name))
+        if values.shape != self.label_shape:
+            raise ValueError(
+                f"The {name} must have shape {self.label_shape}, the image's without its channels; "
+                f"got {values.shape}."
+            )
+        return _arrange(values, label_axes(self.axes), "TZYX")
+
+    def read(self, boxes: Sequence[Box]) -> Array:
+        """Return equal boxes as floats (channel, box, z, y, x), NaN where excluded or outside."""
+        shape = (self.n_channels, len(boxes), *boxes[0].shape)
+        blocks = np.full(shape, np.nan, np.result_type(self.dtype, np.float32))
+        for number, box in enumerate(boxes):
+            frame, *spans = box.index
+            index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
+            raw = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
+            values = _arrange(np.asanyarray(raw), self.axes.replace("S", "C"), "TCZYX")[0]
+            before = (max(-start, 0) for start in box.start)
+            inside = (slice(b, b + n) for b, n in zip(before, values.shape[1:], strict=True))
+            block = blocks[:, number, *inside]
+            block[...] = values[: self.n_channels]
+            if self._has_alpha:
+                np.copyto(block, np.nan, where=values[-1] == 0)
+            if self._mask is not None:
+                np.copyto(block, np.nan, where=self._mask[box.index] == 0)
+            if np.ma.is_masked(values):
+                np.copyto(block, np.nan, where=np.ma.getmaskarray(values).any(axis=0))
+        return blocks
+
+
+def _numeric(array: Any, name: str) -> Any:
+    lazy = hasattr(array, "chunks") and hasattr(array, "dtype")  # Dask and Zarr stay unread
+    values = array if lazy else np.asanyarray(array)
+    if np.dtype(values.dtype).kind not in "buif":
+        raise ValueError(
+            f"The {name} must be an array of real numbers or booleans; got "
+            f"{type(array).__name__} with dtype {values.dtype}."
+        )
+    return values
+
+
+def _arrange(array: Array, axes: str, order: str) -> Array:
+    """View an array with its axes in ``order``, and length one for those that it lacks."""
+    present = array.transpose([axes.index(axis) for axis in order if axis in axes])
+    return present[tuple(slice(None) if axis in axes else None for axis in order)]
+
+
+def _zyx_spacing(spacing: Sequence[float] | None, axes: str) -> tuple[float, ...]:
+    if spacing is None:
+        return (1.0, 1.0, 1.0)
+    spatial = [axis for axis in axes if axis in "ZYX"]
+    try:
+        steps = np.broadcast_to(np.asarray(spacing, float), len(spatial))
+    except (TypeError, ValueError):
+        steps = np.zeros(1)
+    if not (np.isfinite(steps) & (steps > 0)).all():
+        raise ValueError(
+            f"spacing must be a positive number for each of {', '.join(spatial)}; got {spacing!r}."
+        )
+    named = dict(zip(spatial, steps.tolist(), strict=True))
+    return tuple(named.get(axis, named["X"]) for axis in "ZYX")

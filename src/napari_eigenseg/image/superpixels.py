@@ -1,0 +1,99 @@
+"""Growing small connected patches of similar pixels (SNIC: Achanta and Süsstrunk 2017)."""
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..spectral.compiled import Array, compiled
+
+_MIN_PIXELS = 32  # in an average superpixel: fewer make no histogram
+_COLOUR_UNIT = 3  # this many typical differences between neighbours count as one seed spacing
+_FREE, _EXCLUDED = -2, -1
+_BUCKETS, _BUCKETS_PER_UNIT = 1024, 64
+
+
+def lengths(vectors: Array) -> Array:
+    """Return the Euclidean lengths of (feature, ...) vectors."""
+    return np.asarray(np.sqrt(np.einsum("c...,c...->...", vectors, vectors)))
+
+
+def colour_unit(image: Array) -> float:
+    """Return the colour difference that weighs as much as one step between seeds."""
+    steps = lengths(np.diff(image, axis=1 + int(np.argmax(image.shape[1:]))))
+    return _COLOUR_UNIT * float(steps.sum()) / image[0].size + 1e-6
+
+
+def find_superpixels(
+    image: Array, valid: Array, spacing: Array, count: int, compactness: float
+) -> Array:
+    """Split a (feature, z, y, x) image into about ``count`` patches, numbered from 0; else -1."""
+    shape = np.array(valid.shape)
+    wanted = min(count, valid.sum() / _MIN_PIXELS) / valid.mean()
+    step = (shape * spacing).max()
+    while (grid := np.clip(np.round(shape * spacing / step), 1, shape)).prod() < wanted:
+        step *= 0.99
+    seeds = np.zeros_like(valid)
+    places = [((np.arange(n) + 0.5) * size / n).astype(int) for n, size in zip(grid, shape, strict=True)]
+    seeds[np.ix_(*places)] = valid[np.ix_(*places)]
+
+    pieces = ndi.label(valid)[0]
+    unseeded = np.flatnonzero(valid & ~np.isin(pieces, pieces[seeds]))
+    seeds.flat[unseeded[np.unique(pieces.flat[unseeded], return_index=True)[1]]] = True
+    return grow(image / colour_unit(image), seeds, valid, compactness * spacing / step)
+
+
+def grow(image: Array, seeds: Array, allowed: Array, pixel_size: Array) -> Array:
+    """Give each allowed pixel to the adjacent patch that is nearest in colour and position.
+
+    Patches are numbered in the seeds' order. Pixels that none reaches are negative.
+    """
+    shape = np.array(seeds.shape)
+    rim = [(int(size > 1),) * 2 for size in shape]  # excluded, to save checking bounds
+    inner = tuple(slice(r, r + size) for (r, _), size in zip(rim, shape, strict=True))
+    labels = np.pad(np.where(allowed, _FREE, _EXCLUDED), rim, constant_values=_EXCLUDED)
+    points = np.zeros((*labels.shape, len(image) + 3), np.float32)
+    for feature, values in enumerate(image):
+        points[*inner, feature] = values
+    for axis, places in enumerate(np.indices(labels.shape, sparse=True)):
+        points[..., len(image) + axis] = places * pixel_size[axis]
+    strides = np.array(labels.strides)[shape > 1] // labels.itemsize
+    starts = np.flatnonzero(np.pad(seeds, rim))
+    queue = np.empty((2 * len(strides) * allowed.sum() + len(starts), 2), np.int32)
+    flat = points.reshape(labels.size, -1)
+    _grow(flat, labels.reshape(-1), starts, flat[starts], np.r_[strides, -strides], queue)
+    return np.ascontiguousarray(labels[inner])
+
+
+@compiled
+def _grow(
+    points: Array, labels: Array, seeds: Array, means: Array, strides: Array, queue: Array
+) -> None:
+    # The priority queue is one linked stack of (pixel, next entry) for each band of distance.
+    heads = np.full(_BUCKETS, -1)
+    counts = np.zeros(len(seeds), np.float32)
+    best, claims = np.full(len(points), np.inf, np.float32), np.empty(len(points), np.int32)
+    for label, pixel in enumerate(seeds):
+        best[pixel], claims[pixel] = 0, label
+        queue[label, 0], queue[label, 1], heads[0] = pixel, heads[0], label
+    used, level = len(seeds), 0
+    while level < _BUCKETS:
+        if heads[level] < 0:
+            level += 1
+            continue
+        pixel, heads[level] = queue[heads[level], 0], queue[heads[level], 1]
+        if labels[pixel] != _FREE:
+            continue
+        label = labels[pixel] = claims[pixel]
+        counts[label] += 1
+        for feature in range(points.shape[1]):
+            means[label, feature] += (points[pixel, feature] - means[label, feature]) / counts[label]
+        for stride in strides:
+            other, squared = pixel + stride, np.float32(0)
+            if labels[other] != _FREE:
+                continue
+            for feature in range(points.shape[1]):
+                squared += (points[other, feature] - means[label, feature]) ** 2
+            if squared < best[other]:
+                best[other], claims[other] = squared, label
+                bucket = int(min(_BUCKETS_PER_UNIT * np.sqrt(squared), _BUCKETS - 1))
+                queue[used, 0], queue[used, 1], heads[bucket] = other, heads[bucket], used
+                used, level = used + 1, min(level, bucket)

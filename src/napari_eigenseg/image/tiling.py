@@ -1,0 +1,73 @@
+"""Working through an image tile by tile, on all cores."""
+
+import itertools
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager
+from typing import Any, TypeVar
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from ..spectral.compiled import Array
+from .stack import Box, Stack, Zyx
+from .stages import Report
+
+_Item = TypeVar("_Item")
+_Outcome = TypeVar("_Outcome")
+
+THREADS = min(os.cpu_count() or 1, 16)  # each holds one tile, so this also caps memory
+TILE_VALUES = 2**21
+_LIBRARIES = ThreadpoolController()
+
+
+def single_threaded_blas() -> AbstractContextManager[Any]:
+    """Keep BLAS off the other cores: our matrices are small, and its idle threads spin."""
+    limit: AbstractContextManager[Any] = _LIBRARIES.limit(limits=1, user_api="blas")
+    return limit
+
+
+def map_threaded(
+    work: Callable[[_Item], _Outcome], items: Sequence[_Item], report: Report
+) -> list[_Outcome]:
+    """Map in order, reporting the fraction done. If ``report`` raises, the rest is dropped."""
+    outcomes = []
+    pool = ThreadPoolExecutor(THREADS, thread_name_prefix="eigenseg")
+    try:
+        for outcome in pool.map(work, items):
+            outcomes.append(outcome)
+            report(len(outcomes) / len(items))
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return outcomes
+
+
+def tiles(stack: Stack, halo: Zyx = (0, 0, 0), multiple: Zyx = (1, 1, 1)) -> list[Box]:
+    """Cover the image with boxes that are small for the cache, yet large beside their halo."""
+    frames, *size = stack.shape
+    wanted = np.array((1, 192, 512) if size[0] == 1 else (24, 96, 128))
+    while wanted.prod() * stack.n_channels > TILE_VALUES:
+        wanted[wanted.argmax()] //= 2
+    counts = np.ceil(np.divide(size, np.maximum(wanted, 4 * np.array(halo))))
+    shape = (np.ceil(size / counts / multiple) * multiple).astype(int).tolist()
+    starts = [range(0, length, step) for length, step in zip(size, shape, strict=True)]
+    return [
+        Box(frame, tuple(start), tuple(shape))
+        for frame, *start in itertools.product(range(frames), *starts)
+    ]
+
+
+def label_tiles(
+    stack: Stack, halo: Zyx, label: Callable[[Box], Array], report: Report
+) -> Array:
+    """Return the image's labels, given a function that labels one box."""
+    labels = np.empty(stack.label_shape, np.uint16)
+    frames = stack.like_labels(labels, "labels")
+
+    def fill(box: Box) -> None:
+        part = frames[box.index]
+        part[...] = label(box).reshape(box.shape)[tuple(map(slice, part.shape))]
+
+    map_threaded(fill, tiles(stack, halo), report)
+    return labels

@@ -1,0 +1,1 @@
+"""The napari interface: the only package that imports napari, magicgui or Qt."""

@@ -1,0 +1,1 @@
+"""Points and graphs. Nothing here knows about images."""

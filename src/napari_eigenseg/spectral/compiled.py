@@ -1,0 +1,21 @@
+"""How this project compiles its inner loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+
+def compiled(function: _Function) -> _Function:
+    """Compile with Numba, cached on disk and free of the GIL.
+
+    Never ``parallel=True``: under Numba's workqueue layer, a second parallel caller (napari is
+    one) aborts the process. Of fast maths only fused multiply-add is on, so NaN keeps its meaning
+    and a pixel's result does not depend on its place in a vector.
+    """
+    options = {"nogil": True, "cache": True, "fastmath": {"contract"}, "error_model": "numpy"}
+    return cast("_Function", numba.njit(**options)(function))  # type: ignore[call-overload]

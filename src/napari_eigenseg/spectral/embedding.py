@@ -1,0 +1,46 @@
+"""What both methods produce: the leading modes of a normalised graph."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .compiled import Array
+
+
+@dataclass(frozen=True, kw_only=True)
+class Embedding:
+    """The modes, on the points that were fitted."""
+
+    sigma: float
+    eigenvalues: Array  # (modes,), descending
+    coordinates: Array  # (n, modes)
+    degrees: Array  # (n,), for weights that sum to one
+    landmark_spectrum: Array  # of the landmarks' own graph, relative to its largest eigenvalue
+    rank: int
+    gamma: float | None = None
+    floored_degrees: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class LandmarkEmbedding(Embedding):
+    """Modes that extend to any point.
+
+    Up to a positive factor, a point's coordinates are its kernel row against ``landmarks`` times
+    ``extension``. Scaling rows to unit length removes that factor.
+    """
+
+    landmarks: Array  # (m, d)
+    extension: Array  # (m, modes)
+
+
+def descending_eigh(symmetric: Array) -> tuple[Array, Array]:
+    """Return eigenvalues, largest first, and eigenvectors whose largest entry is positive."""
+    values, vectors = np.linalg.eigh(symmetric)
+    peaks = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]
+    return values[::-1], (vectors * np.sign(peaks))[:, ::-1]
+
+
+def unit_rows(rows: Array) -> Array:
+    """Scale rows to unit length; zero rows stay zero."""
+    scaled: Array = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
+    return scaled

@@ -1,0 +1,87 @@
+"""Labelling points by their landmarks' votes, in one fused pass."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .compiled import Array, compiled
+
+_BLOCK = 128  # points at a time: their distances to all landmarks stay in the first-level cache
+_LOWEST_POWER = np.float32(-80)  # keeps products clear of slow subnormal numbers
+# Fitted to 2**x on [0, 1], to a relative error of 2e-7.
+_C1, _C2, _C3, _C4, _C5 = np.float32([0.69315131, 0.24016444, 0.05579991, 0.00901703, 0.00186713])  # type: ignore[misc,arg-type]
+
+
+@dataclass(frozen=True)
+class Voters:
+    """Landmarks that vote for classes, each as loudly as it is similar to the point.
+
+    A point's embedding is linear in its kernel row, and so is its agreement with each cluster's
+    direction. Embedding and assignment therefore fold into the one matrix ``votes``.
+    """
+
+    landmarks: Array  # (m, d)
+    sigma: float
+    votes: Array  # (m, k)
+
+    def elect(self, columns: Array) -> Array:
+        """Return the class, 1..k, of each point in the (d, n) columns; 0 where it is NaN."""
+        winners = np.empty(columns.shape[1], np.uint16)
+        _elect(
+            np.ascontiguousarray(columns, np.float32),
+            np.ascontiguousarray(self.landmarks, np.float32),
+            np.float32(np.log2(np.e) / self.sigma**2),
+            np.ascontiguousarray(self.votes, np.float32),
+            winners,
+        )
+        return winners
+
+
+@compiled
+def _elect(
+    columns: Array, landmarks: Array, sharpness: np.float32, votes: Array, winners: Array
+) -> None:
+    # Every innermost loop runs over the points of a block, so that it vectorises.
+    distances = np.empty((len(landmarks), _BLOCK), np.float32)
+    tallies = np.empty((votes.shape[1], _BLOCK), np.float32)
+    block = np.zeros((len(columns), _BLOCK), np.float32)
+    closest, similarity = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    bits = similarity.view(np.int32)
+    for start in range(0, len(winners), _BLOCK):
+        size = min(_BLOCK, len(winners) - start)
+        for feature in range(len(columns)):
+            values = columns[feature, start:]
+            for i in range(size):
+                block[feature, i] = values[i]
+        closest[:] = np.inf
+        tallies[:] = 0
+
+        for landmark in range(len(landmarks)):
+            row = distances[landmark]
+            row[:] = 0
+            for feature in range(len(columns)):
+                origin = landmarks[landmark, feature]
+                for i in range(size):
+                    row[i] += (block[feature, i] - origin) * (block[feature, i] - origin)
+            for i in range(size):
+                closest[i] = row[i] if row[i] < closest[i] else closest[i]
+
+        for landmark in range(len(landmarks)):
+            for i in range(size):
+                # Relative to the closest landmark, so that a far point's row cannot underflow.
+                power = (closest[i] - distances[landmark, i]) * sharpness
+                power = power if power > _LOWEST_POWER else _LOWEST_POWER
+                whole = np.floor(power)
+                x = power - whole
+                series = np.float32(1) + x * (_C1 + x * (_C2 + x * (_C3 + x * (_C4 + x * _C5))))
+                bits[i] = np.float32(series).view(np.int32) + (np.int32(whole) << 23)
+            for label in range(len(tallies)):
+                vote = votes[landmark, label]
+                for i in range(size):
+                    tallies[label, i] += vote * similarity[i]
+
+        for i in range(size):
+            winner = 0
+            for label in range(1, len(tallies)):
+                winner = label if tallies[label, i] > tallies[winner, i] else winner
+            winners[start + i] = winner + 1 if closest[i] < np.inf else 0

@@ -1,0 +1,54 @@
+"""Diffusion coordinates of a t-step random walk on landmarks."""
+
+import numpy as np
+
+from .compiled import Array
+from .embedding import LandmarkEmbedding, descending_eigh
+from .kernel import gaussian_kernel, landmark_links
+
+
+def walk_modes(affinity: Array) -> tuple[Array, Array]:
+    """Return the eigenvalues, descending, and right eigenvectors of P = D⁻¹W.
+
+    They come from the symmetric matrix with the same spectrum. On landmarks, a dense solver is
+    quicker than Lanczos and always converges.
+    """
+    scale = 1 / np.sqrt(np.maximum(affinity.sum(axis=1), 1e-12 * affinity.sum()))
+    values, vectors = descending_eigh(affinity * scale * scale[:, None])
+    return values, vectors * scale[:, None]
+
+
+def walk_embedding(
+    points: Array, moves: Array, landmarks: Array, sigma: float, steps: int
+) -> LandmarkEmbedding:
+    """Embed points by the slowest modes of a walk between their landmarks.
+
+    One step goes from a landmark to a point linked to it, along one of that point's ``moves``, and
+    on to a landmark of the point reached.
+
+    Parameters
+    ----------
+    points : (n, d) array
+    moves : (n, n) array
+        Symmetric weights of the moves between points; sums to one.
+    landmarks : (m, d) array
+    sigma : float
+        Width of the kernel that links points to landmarks.
+    steps : int
+        Pᵗ has the eigenvectors of P, so t acts only through the weights λᵗ.
+    """
+    links = landmark_links(points, landmarks, sigma)
+    affinity = links.T @ moves @ links
+    eigenvalues, modes = walk_modes(affinity)
+    extension = modes * eigenvalues**steps
+    spectrum = np.linalg.eigvalsh(gaussian_kernel(landmarks, landmarks, sigma))[::-1]
+    return LandmarkEmbedding(
+        landmarks=landmarks,
+        sigma=sigma,
+        eigenvalues=eigenvalues,
+        extension=extension,
+        coordinates=links @ extension,
+        degrees=links @ affinity.sum(axis=1),
+        landmark_spectrum=spectrum / spectrum[0],
+        rank=len(landmarks),
+    )
