@@ -26,6 +26,7 @@ def segment(
     axes: str | None = None,
     spacing: Sequence[float] | None = None,
     mask: Any = None,
+    scribbles: Any = None,
     device: str = "cpu",
     progress: Progress | None = None,
     **settings: Any,

@@ -28,7 +28,7 @@ from .survey import Survey
 _LANDMARKS, _SHADES = 64, 256
 # Kernel widths to try, as multiples of the landmarks' spread.
 _WIDTHS = {"nystrom": (0.125, 0.35, 0.7, 1.4, 2.8), "random_walk": (0.06, 0.125, 0.25, 0.5)}
-_COUNTING_WIDTHS = 2 ** np.arange(-4, 0, 0.5)
+_COUNTING_WIDTHS = 2 ** np.arange(-6, 0, 0.75)
 _RESOLVABLE = 1e-5  # weaker landmark eigenvalues drown in the rounding of the float32 kernel
 
 
@@ -72,7 +72,9 @@ class ClassFit:
         if self.settings.method == "random_walk":
             return self._walk(sigma)
         palette, gamma = self.palette, self.settings.gamma
-        return nystrom_embedding(palette.shades, palette.weights, self.landmarks, sigma, gamma, k + 1)
+        return nystrom_embedding(
+            palette.shades, palette.weights, self.landmarks, sigma, gamma, k + 1
+        )
 
     def _count_classes(self, report: Report) -> int:
         # The walk counts for both methods: shades that mingle in the image, as noise does, open no
@@ -100,10 +102,7 @@ class ClassFit:
             embedding = self._embed(sigma, k)
             # Among equally good cuts, show the one that the spectrum explains best.
             bonus = 0.01 * eigengap(embedding.eigenvalues, k) - 100 * bool(_fault(embedding, k))
-            leading = embedding.eigenvalues[:k]
-            # Weighting modes by eigenvalue cuts by distance, and so isolates a rare, far class.
-            # Damping the constant mode cuts by sign, and so keeps dim and bright objects together.
-            for scales in (leading, np.r_[0.4, np.ones(len(leading) - 1)]):
+            for scales in _mode_scales(embedding, self.palette.weights, k):
                 rng = np.random.default_rng(self.settings.seed)
                 voters = assign(embedding, self.palette.weights, scales, rng)
                 merit = self.palette.merit(voters.elect(self.palette.shades.T))
@@ -152,6 +151,18 @@ def fit_classes(stack: Stack, look: Survey, settings: Settings, stages: Stages) 
     # Smoothing makes new shades along edges, but those are no classes.
     distinct = len(landmarks) if features.position_weight else min(look.n_colours, len(landmarks))
     return ClassFit(stack, settings, features, palette, landmarks, distinct)
+
+
+def _mode_scales(embedding: LandmarkEmbedding, weights: Array, k: int) -> tuple[Array, Array]:
+    """Return two ways to weight the leading modes.
+
+    By eigenvalue, they cut by distance, which isolates a rare, far class. With the constant mode
+    damped, they cut by sign, which keeps dim and bright objects together.
+    """
+    sizes = np.sqrt((weights * embedding.degrees) @ embedding.coordinates[:, :k] ** 2)
+    damped = np.ones(len(sizes))
+    damped[0] = 0.4 * sizes[min(1, len(sizes) - 1)] / sizes[0] or 1
+    return embedding.eigenvalues[:k], damped
 
 
 def _fault(embedding: LandmarkEmbedding, k: int) -> str:

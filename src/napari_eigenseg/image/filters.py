@@ -62,7 +62,10 @@ def _smooth(values: Array, taps: Array, stride: int, out: Array) -> None:
         for i in range(size):
             result[i] = centre[i]
         for tap in range(len(taps)):
-            before, after = values[start - (tap + 1) * stride :], values[start + (tap + 1) * stride :]
+            before, after = (
+                values[start - (tap + 1) * stride :],
+                values[start + (tap + 1) * stride :],
+            )
             weight = taps[tap]
             for i in range(size):
                 a, b = before[i] - centre[i], after[i] - centre[i]

@@ -7,7 +7,7 @@ import numpy as np
 from ..spectral.compiled import Array, compiled
 from .region_graph import RegionGraph, chi_squared
 
-_CUT_HEIGHT = 0.015  # the automatic cut makes no merge that costs more
+_CUT_HEIGHT = 0.02  # the automatic cut makes no merge that costs more
 _CLEAR_JUMP = 10  # a jump in cost by this factor shows where noise ends
 
 
@@ -20,7 +20,9 @@ class MergeTree:
     def natural_count(self) -> int:
         """Return the number of regions that the merge costs suggest."""
         heights = self.heights
-        jumps = (heights[1:] > _CLEAR_JUMP * heights[:-1]) & (heights[1:] > _CUT_HEIGHT / _CLEAR_JUMP)
+        jumps = (heights[1:] > _CLEAR_JUMP * heights[:-1]) & (
+            heights[1:] > _CUT_HEIGHT / _CLEAR_JUMP
+        )
         cheap = np.searchsorted(heights, _CUT_HEIGHT)
         return self.leaves - int(np.min(np.flatnonzero(jumps) + 1, initial=cheap))
 

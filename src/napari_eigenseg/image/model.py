@@ -37,7 +37,12 @@ class Model:
 
     @classmethod
     def of(
-        cls, stack: Stack, settings: Settings, features: Features, voters: Voters, classes: Iterable[int]
+        cls,
+        stack: Stack,
+        settings: Settings,
+        features: Features,
+        voters: Voters,
+        classes: Iterable[int],
     ) -> "Model":
         spacing = stack.spacing if stack.is_calibrated else None
         return cls(features, voters, tuple(classes), settings, stack.dtype.name, spacing)

@@ -1,1 +1,89 @@
-def split_objects(*a): ...
+"""Splitting one class into numbered objects."""
+
+from numbers import Integral
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..spectral.compiled import Array, compiled
+from .stack import Stack
+from .stages import Report
+from .tiling import map_threaded
+
+_NECK = 0.93  # two bodies are separate if the neck between them is thinner than this of the smaller
+_SPECK = 0.05  # of a typical object's size...
+_SPECK_WIDTH = 8  # ...and no larger than a square or cube of this many pixels a side
+
+
+def split_objects(stack: Stack, labels: Array, label: int, report: Report) -> Array:
+    """Number the objects of one class from 1 in each frame; ``stack`` gives axes and spacing."""
+    frames = stack.like_labels(labels, "labels")
+    if not isinstance(label, Integral) or label < 1 or not (frames == label).any():
+        present = ", ".join(map(str, np.unique(frames[frames > 0])[:20]))
+        raise ValueError(f"There is no class {label!r}; the labels are {present}.")
+    objects = np.zeros(stack.label_shape, np.uint32)
+    spacing = np.array(stack.spacing)
+
+    def split_frame(number: int) -> None:
+        kept = slice(0 if frames.shape[1] > 1 else 1, None)
+        inside = (frames[number] == label).reshape(frames.shape[1:][kept])
+        if inside.any():
+            stack.like_labels(objects, "objects")[number] = _split(inside, spacing[kept])
+
+    map_threaded(split_frame, range(len(frames)), report)
+    return objects
+
+
+def _split(inside: Array, spacing: Array) -> Array:
+    # A small hole, such as a nucleolus, would otherwise look like a neck.
+    holes = ndi.label(~inside)[0]
+    limit = 0.1 * _typical(np.bincount(ndi.label(inside)[0][inside]))
+    solid = inside | (np.bincount(holes.ravel()) < limit)[holes]
+    depth = ndi.distance_transform_edt(solid, spacing / spacing.min()).astype(np.float32)
+    depth = np.pad(ndi.gaussian_filter(depth, 1, radius=2), 1)
+
+    pixels = np.flatnonzero(np.pad(solid, 1))
+    order = pixels[np.argsort(-depth.flat[pixels], kind="stable")]
+    strides = np.array(depth.strides) // depth.itemsize
+    peaks = np.zeros(depth.shape, int)
+    _descend(depth.ravel(), order, np.r_[strides, -strides], peaks.ravel())
+
+    found = np.unique(peaks[np.pad(inside, 1)], return_inverse=True)[1]
+    sizes = np.bincount(found)
+    large = sizes >= min(_SPECK * _typical(sizes), _SPECK_WIDTH**inside.ndim)
+    objects = np.zeros(inside.shape, np.uint32)
+    objects[inside] = (large.cumsum() * large)[found]
+    return objects
+
+
+def _typical(sizes: Array) -> float:
+    """Return the size of the object that the median pixel lies in."""
+    return float(np.quantile(sizes, 0.5, weights=sizes, method="inverted_cdf"))
+
+
+@compiled
+def _descend(depth: Array, order: Array, strides: Array, peaks: Array) -> None:
+    """Give each pixel, deepest first, the peak above it; peaks with no clear neck between join."""
+
+    def root(pixel: int) -> int:
+        while peaks[pixel] != pixel:
+            peaks[pixel] = peaks[peaks[pixel]]
+            pixel = peaks[pixel]
+        return pixel
+
+    for pixel in order:
+        uphill = pixel
+        for stride in strides:
+            if peaks[pixel + stride] and (uphill == pixel or depth[pixel + stride] > depth[uphill]):
+                uphill = pixel + stride
+        peaks[pixel] = uphill
+        for stride in strides:
+            if peaks[pixel + stride]:
+                high, low = root(pixel), root(pixel + stride)
+                if depth[high] < depth[low]:
+                    high, low = low, high
+                # A dip of under half a pixel is only the grid's roughness.
+                if depth[pixel] > min(_NECK * depth[low], depth[low] - 0.5):
+                    peaks[low] = high
+    for pixel in order:
+        peaks[pixel] = root(pixel)

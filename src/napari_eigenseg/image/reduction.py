@@ -38,7 +38,8 @@ class Reduction:
         axes = list(zip(places, self.factors, labels.shape, strict=True))
         own = [np.minimum(at // f, size - 1) for at, f, size in axes]
         around = [
-            [np.clip((at - f // 2 + up) // f, 0, size - 1) for up in {0, f - 1}] for at, f, size in axes
+            [np.clip((at - f // 2 + up) // f, 0, size - 1) for up in {0, f - 1}]
+            for at, f, size in axes
         ]
         full = _pick(labels, own)
         values = colour(stack.read([box]))[:, 0]
@@ -48,7 +49,11 @@ class Reduction:
             free |= _pick(labels, corner) != full
         free &= valid
         if free.any():
-            seeds = ndi.maximum_filter(free, 3, axes=np.flatnonzero(np.array(box.shape) > 1).tolist()) & valid & ~free
+            seeds = (
+                ndi.maximum_filter(free, 3, axes=np.flatnonzero(np.array(box.shape) > 1).tolist())
+                & valid
+                & ~free
+            )
             # A seed starts from its cell's colour, which has less noise than its own.
             cells = (cell[at] for cell, at in zip(own, np.nonzero(seeds), strict=True))
             values[:, seeds] = self.image[:, *cells]

@@ -66,7 +66,9 @@ def _histograms(image: Array, valid: Array, owners: Array) -> Array:
         return counts.reshape(-1, bins)
 
     axes = [axis for axis in (1, 2, 3) if image.shape[axis] > 1] or [3]
-    slopes = _relative(np.array([lengths(ndi.correlate1d(image, [-1, 0, 1], a))[valid] for a in axes]))
+    slopes = _relative(
+        np.array([lengths(ndi.correlate1d(image, [-1, 0, 1], a))[valid] for a in axes])
+    )
     colour = [histogram(c[valid] / _COLOUR_SPAN + 0.5, _COLOUR_BINS) / len(image) for c in image]
     texture = [histogram(slope / (1 + slope), _TEXTURE_BINS) / len(slopes) for slope in slopes]
     return np.hstack(colour + texture)

@@ -73,7 +73,7 @@ class RegionFit:
         number, first = next(iter(self.frames.items()))
         found = int(regions[number].max())
         spectrum = Spectrum.of(first.embedding, first.points, regions[number], found)
-        return Cut(labels, spectrum, None, _notes(k, found))
+        return Cut(labels, spectrum, None, _notes(k, found, not self.colour.mixing.any()))
 
 
 def fit_regions(stack: Stack, look: Survey, settings: Settings, stages: Stages) -> RegionFit:
@@ -133,10 +133,12 @@ def _embed(graph: RegionGraph, settings: Settings, position_weight: float) -> Em
     return nystrom_embedding(points, weights, landmarks, sigma, settings.gamma, _MODES + 1)
 
 
-def _notes(k: int | None, found: int) -> tuple[str, ...]:
+def _notes(k: int | None, found: int, is_constant: bool) -> tuple[str, ...]:
     if found == 1 and k != 1:
-        advice = "" if k else " Set n_classes to divide it anyway."
-        return (f"The image is alike all over, so it is one region.{advice}",)
+        if is_constant:
+            return ("The image is constant, so it is one region.",)
+        if k is None:
+            return ("The image is alike all over. Set n_classes to divide it anyway.",)
     if k is None or found == k:
         return ()
     if found > k:

@@ -46,7 +46,17 @@ class Result:
             warnings.warn(note, SegmentationNote, stacklevel=3)
 
     def __repr__(self) -> str:
-        return f"<Result: {self.spectrum.n_classes} {self.settings.target}, {self.labels.shape}>"
+        return f"<Result: {self.summary}, shape {self.labels.shape}>"
+
+    @property
+    def summary(self) -> str:
+        """Such as "3 classes"."""
+        count, target = self.spectrum.n_classes, self.settings.target
+        return (
+            f"{count} {target}"
+            if count > 1
+            else f"1 {'class' if target == 'classes' else 'region'}"
+        )
 
     @property
     def model(self) -> Model:

@@ -119,7 +119,7 @@ class _Patches:
             picks = picks if len(picks) else np.flatnonzero(usable)[:1]
             pixels = np.array(np.unravel_index(picks, usable.shape))
             along = rng.integers(2, 4, pixels.shape[1])
-            strides = np.array(values.strides[1:]) // values.itemsize
+            strides = np.cumprod((1, *values.shape[:1:-1]))[::-1]
             places = [strides @ self._partners(pixels, along, lag) for lag in lags]
             shifts = (np.array(around) + self._halo) @ strides[1:]
             rows = values.reshape(len(values), -1).T

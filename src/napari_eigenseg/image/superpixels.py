@@ -32,7 +32,9 @@ def find_superpixels(
     while (grid := np.clip(np.round(shape * spacing / step), 1, shape)).prod() < wanted:
         step *= 0.99
     seeds = np.zeros_like(valid)
-    places = [((np.arange(n) + 0.5) * size / n).astype(int) for n, size in zip(grid, shape, strict=True)]
+    places = [
+        ((np.arange(n) + 0.5) * size / n).astype(int) for n, size in zip(grid, shape, strict=True)
+    ]
     seeds[np.ix_(*places)] = valid[np.ix_(*places)]
 
     pieces = ndi.label(valid)[0]
@@ -85,7 +87,9 @@ def _grow(
         label = labels[pixel] = claims[pixel]
         counts[label] += 1
         for feature in range(points.shape[1]):
-            means[label, feature] += (points[pixel, feature] - means[label, feature]) / counts[label]
+            means[label, feature] += (points[pixel, feature] - means[label, feature]) / counts[
+                label
+            ]
         for stride in strides:
             other, squared = pixel + stride, np.float32(0)
             if labels[other] != _FREE:

@@ -46,7 +46,9 @@ def survey(stack: Stack, rng: np.random.Generator, report: Report) -> Survey:
         saturation=saturation,
         noise=_NOISE_PER_PEAK * float(np.sqrt(energy.mean())) if is_noisy else 0.0,
         contrast=float(np.linalg.norm(np.ptp(cross.mean(axis=1), axis=1))),
-        n_colours=len(np.unique(sum(np.pi**i * row.astype(float) for i, row in enumerate(centres)))),
+        n_colours=len(
+            np.unique(sum(np.pi**i * row.astype(float) for i, row in enumerate(centres)))
+        ),
     )
 
 

@@ -58,9 +58,7 @@ def tiles(stack: Stack, halo: Zyx = (0, 0, 0), multiple: Zyx = (1, 1, 1)) -> lis
     ]
 
 
-def label_tiles(
-    stack: Stack, halo: Zyx, label: Callable[[Box], Array], report: Report
-) -> Array:
+def label_tiles(stack: Stack, halo: Zyx, label: Callable[[Box], Array], report: Report) -> Array:
     """Return the image's labels, given a function that labels one box."""
     labels = np.empty(stack.label_shape, np.uint16)
     frames = stack.like_labels(labels, "labels")

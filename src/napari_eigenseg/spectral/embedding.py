@@ -42,5 +42,5 @@ def descending_eigh(symmetric: Array) -> tuple[Array, Array]:
 
 def unit_rows(rows: Array) -> Array:
     """Scale rows to unit length; zero rows stay zero."""
-    scaled: Array = rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-300)
-    return scaled
+    lengths = np.linalg.norm(rows, axis=1, keepdims=True)
+    return np.asarray(rows / np.where(lengths > 0, lengths, 1))

@@ -1,0 +1,70 @@
+"""Small generated images whose true classes are known."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import ndimage as ndi
+
+from ..spectral.compiled import Array
+
+
+class Phantom(NamedTuple):
+    image: Array
+    axes: str
+    truth: Array  # classes from 1, dark to bright
+    spacing: tuple[float, ...]  # in µm
+
+
+def nuclei(seed: int = 0) -> Phantom:
+    """Nuclei of unequal brightness, some touching, with blur and photon noise."""
+    rng, spacing = np.random.default_rng(seed), (0.5, 0.5)
+    balls = _scatter_balls(rng, (320, 320), spacing, count=45, radius=5.5, gap=0.9)
+    photons = np.r_[10, rng.uniform(70, 160, balls.max())][balls]
+    image = 100 + rng.poisson(ndi.gaussian_filter(photons, 1))
+    return Phantom(image.astype(np.uint16), "YX", (1 + (balls > 0)).astype(np.uint8), spacing)
+
+
+def grains(seed: int = 0) -> Phantom:
+    """Four noisy colours in a mosaic of grains."""
+    rng = np.random.default_rng(seed)
+    centres = rng.uniform(0, 320, (40, 2, 1, 1))
+    grain = ((np.indices((320, 320)) - centres) ** 2).sum(axis=1).argmin(axis=0)
+    colours = np.array([[70, 50, 120], [170, 90, 80], [110, 170, 150], [225, 205, 170]])
+    image = colours[grain % 4] + rng.normal(0, 14, (320, 320, 3))
+    truth = (1 + grain % 4).astype(np.uint8)
+    return Phantom(image.clip(0, 255).astype(np.uint8), "YXS", truth, (1.0, 1.0))
+
+
+def spheres(seed: int = 0) -> Phantom:
+    """Two kinds of sphere in an anisotropic volume; only the second channel tells them apart."""
+    rng, spacing = np.random.default_rng(seed), (1.0, 0.5, 0.5)
+    balls = _scatter_balls(rng, (32, 128, 128), spacing, count=24, radius=6, gap=1.1)
+    truth = np.where(balls > 0, 2 + balls % 2, 1).astype(np.uint8)
+    photons = np.array([[10, 80, 80], [5, 5, 40]])[:, truth - 1]
+    return Phantom(rng.poisson(photons).astype(np.uint16), "CZYX", truth, spacing)
+
+
+def _scatter_balls(
+    rng: np.random.Generator,
+    shape: tuple[int, ...],
+    spacing: tuple[float, ...],
+    count: int,
+    radius: float,
+    gap: float,
+) -> Array:
+    """Number up to ``count`` balls whose centres are at least ``gap`` diameters apart."""
+    balls = np.zeros(shape, int)
+    places = [
+        axis * step for axis, step in zip(np.indices(shape, sparse=True), spacing, strict=True)
+    ]
+    centres: list[Array] = []
+    for centre in rng.uniform(
+        radius, np.multiply(shape, spacing) - radius, (20 * count, len(shape))
+    ):
+        if len(centres) < count and all(
+            np.linalg.norm(centre - c) > 2 * gap * radius for c in centres
+        ):
+            centres.append(centre)
+            squared = sum((axis - at) ** 2 for axis, at in zip(places, centre, strict=True))
+            balls[squared < radius**2] = len(centres)
+    return balls

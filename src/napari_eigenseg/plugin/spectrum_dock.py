@@ -1,0 +1,94 @@
+"""The Spectrum dock, which explains the selected result."""
+
+from typing import TYPE_CHECKING, Any
+
+import napari
+import numpy as np
+from napari.utils.theme import get_theme
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtWidgets import QLabel, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+
+from .plots import EigenvaluePlot, EmbeddingPlot, Ink, LandmarkPlot, TimePlot
+from .result_layers import record
+
+if TYPE_CHECKING:
+    from ..image.spectrum import Spectrum
+
+
+class SpectrumDock(QWidget):
+    """One plot at a time, over a summary. Results live on their layers, so it can be reopened."""
+
+    def __init__(self, viewer: "napari.viewer.Viewer") -> None:
+        super().__init__()
+        self._viewer = viewer
+        self._shown: Any = None
+        self.eigenvalues, self.landmarks = EigenvaluePlot(), LandmarkPlot()
+        self.embedding, self.times = EmbeddingPlot(), TimePlot()
+        self.tabs = QTabWidget()
+        self.tabs.setUsesScrollButtons(False)
+        self.tabs.addTab(self.eigenvalues, "Eigenvalues")
+        self.tabs.addTab(self.landmarks, "Rank")
+        self.tabs.addTab(self.embedding, "Embedding")
+        self.tabs.addTab(self.times, "Time")
+        self.summary = QLabel()
+        self.summary.setWordWrap(True)
+        self.summary.setTextFormat(Qt.TextFormat.PlainText)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        layout = QVBoxLayout(self)
+        layout.addWidget(self.tabs, stretch=1)
+        layout.addWidget(self.summary)
+
+        viewer.events.theme.connect(self._draw)
+        viewer.layers.selection.events.active.connect(self._follow_layers)
+        viewer.layers.events.removed.connect(self._follow_layers)
+        self._follow_layers()
+        self._draw()
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, 320)  # pyqtgraph's own hint would take half of the window
+
+    def show_layer(self, layer: Any) -> None:
+        """Explain this result layer, or none."""
+        if self._shown is not None:
+            self._shown.events.colormap.disconnect(self._draw)
+        self._shown = layer
+        if layer is not None:
+            layer.events.colormap.connect(self._draw)
+        self._draw()
+
+    def _follow_layers(self) -> None:
+        layers = self._viewer.layers
+        choices = (layers.selection.active, self._shown, *reversed(layers))
+        layer = next((c for c in choices if "spectrum" in record(c) and c in layers), None)
+        if layer != self._shown:
+            self.show_layer(layer)
+
+    def _draw(self) -> None:
+        layer = self._shown
+        self.tabs.setVisible(layer is not None)
+        if layer is None:
+            self.summary.setText("Segment an image to see its spectrum.")
+            return
+        theme = get_theme(self._viewer.theme)
+        ink = Ink(
+            *(c.as_hex() for c in (theme.background, theme.text, theme.secondary, theme.warning))
+        )
+        spectrum = record(layer)["spectrum"]
+        for plot in (self.eigenvalues, self.landmarks, self.embedding, self.times):
+            plot.use_ink(ink)
+        self.eigenvalues.draw(spectrum, ink)
+        self.landmarks.draw(spectrum, ink)
+        self.embedding.draw(
+            spectrum, layer.colormap.map(np.arange(spectrum.embedding_labels.max() + 1))
+        )
+        self.times.draw(record(layer)["seconds"], ink)
+        self.summary.setText(_describe(spectrum))
+
+
+def _describe(spectrum: "Spectrum") -> str:
+    raised = " (more than γ left)" if spectrum.rank_was_raised else ""
+    floored = f" ({spectrum.floored_degrees} raised)" if spectrum.floored_degrees else ""
+    return (
+        f"k = {spectrum.n_classes}, eigengap {spectrum.eigengap:.2g}, σ = {spectrum.sigma:.2g}, "
+        f"rank {spectrum.rank}{raised}, smallest degree {spectrum.degrees.min():.2g}{floored}"
+    )

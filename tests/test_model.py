@@ -1,0 +1,80 @@
+"""Applying, saving and loading a model."""
+
+import json
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+from scenes import discs, noisy, three_greys
+from scipy import ndimage as ndi
+
+from napari_eigenseg import load_model, segment
+from napari_eigenseg.io import phantoms
+
+
+@pytest.mark.parametrize("make", [phantoms.grains, phantoms.spheres])
+def test_a_reloaded_model_gives_the_same_labels(make, method, tmp_path):
+    image, axes, _, spacing = make()
+    result = segment(image, 5, axes=axes, spacing=spacing, method=method, position_weight=0.1)
+    result.model.save(tmp_path / "model.json")
+    model = load_model(tmp_path / "model.json")
+    assert model.settings == result.settings
+    assert_array_equal(model.predict(image, axes=axes), result.labels)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.json"]
+
+
+def test_a_mirrored_image_gets_mirrored_labels():
+    image = phantoms.grains().image
+    result = segment(image, 6)
+    assert (result.model.predict(image[::-1, ::-1]) == result.labels[::-1, ::-1]).mean() > 0.9999
+
+
+def test_a_negative_control_stays_empty():
+    model = segment(noisy(discs(), 0.1), 2).model
+    assert (model.predict(noisy(np.zeros((99, 99)), 0.1, seed=5)) == 1).all()
+
+
+def test_the_detail_size_follows_the_pixel_size():
+    truth = discs(6, radius=20, size=200)
+    model = segment(noisy(truth[::2, ::2], 0.5), 2, spacing=(1, 1), detail_size=3).model
+    finer = noisy(truth, 1.0)
+    scaled, unscaled = (model.predict(finer, spacing=s) == 2 for s in [(0.5, 0.5), None])
+    assert ndi.label(scaled)[1] == 6 < ndi.label(unscaled)[1]
+
+
+def test_another_kind_of_image_is_refused():
+    image = three_greys()[0]
+    model = segment(image, 3).model
+    with pytest.raises(ValueError, match="has 1 of uint16"):
+        model.predict(image.astype(np.uint16) * 257)
+    with pytest.raises(ValueError, match="has 2 of uint8"):
+        model.predict(np.stack([image] * 2), axes="CYX")
+
+
+@pytest.mark.parametrize(
+    ("damage", "cause"),
+    [
+        (lambda m: m.update(format="other"), "other kind"),
+        (lambda m: m.update(version=99), "upgrade"),
+        (lambda m: m.pop("voters"), "lacks 'voters'"),
+        (lambda m: m["voters"]["votes"].pop(), "'votes' is damaged"),
+        (lambda m: m["voters"].update(sigma=0), "'sigma' is damaged"),
+        (lambda m: m["features"].update(position_weight=1), "'landmarks' is damaged"),
+        (lambda m: m["features"]["colour"].update(low=[float("nan")]), "'low' is damaged"),
+        (lambda m: m.update(classes=[1, 2, 70_000]), "70000"),
+    ],
+)
+def test_a_damaged_file_names_the_cause(damage, cause, tmp_path):
+    path = tmp_path / "model.json"
+    segment(three_greys()[0], 3).model.save(path)
+    content = json.loads(path.read_text())
+    damage(content)
+    path.write_text(json.dumps(content))
+    with pytest.raises(ValueError, match=cause):
+        load_model(path)
+
+
+def test_a_binary_file_is_refused(tmp_path):
+    np.save(tmp_path / "x.npy", np.eye(3))
+    with pytest.raises(ValueError, match="cannot be read as a model"):
+        load_model(tmp_path / "x.npy")
