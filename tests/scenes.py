@@ -10,7 +10,9 @@ def discs(count=20, radius=8, size=160, seed=0):
     y, x = np.indices(mask.shape)
     centres = []
     for centre in rng.uniform(radius + 2, size - radius - 2, (2000, 2)):
-        if len(centres) < count and all(np.hypot(*(centre - other)) > 2 * radius + 6 for other in centres):
+        if len(centres) < count and all(
+            np.hypot(*(centre - other)) > 2 * radius + 6 for other in centres
+        ):
             centres.append(centre)
             mask |= np.hypot(y - centre[0], x - centre[1]) < radius
     assert len(centres) == count

@@ -14,6 +14,7 @@ from napari_eigenseg.spectral.assignment import assign
 from napari_eigenseg.spectral.embedding import unit_rows
 from napari_eigenseg.spectral.kmeans import kmeans, nearest
 from napari_eigenseg.spectral.landmarks import choose_landmarks
+from napari_eigenseg.spectral.lookup import quick_election
 from napari_eigenseg.spectral.nystrom import nystrom_embedding
 from napari_eigenseg.spectral.voting import Voters
 from napari_eigenseg.spectral.walk import walk_embedding
@@ -135,6 +136,17 @@ def test_fused_kernel_agrees_with_numpy(seed, features, k, sigma):
     votes = rng.normal(size=(40, k))
     expected = 1 + (kernel(points, landmarks, sigma) @ votes).argmax(axis=1)
     assert (Voters(landmarks, sigma, votes).elect(points.T) == expected).mean() >= 0.999
+
+
+@given(seeds, st.integers(1, 4), st.floats(0.3, 3))
+def test_the_look_up_table_agrees_with_the_vote(seed, features, sigma):
+    rng = np.random.default_rng(seed)
+    columns = rng.normal(size=(features, 20_000)) * rng.choice([1, 1, 1, 9], 20_000)
+    columns[:, 0] = np.nan
+    voters = Voters(rng.normal(size=(40, features)), sigma, rng.normal(size=(40, 5)))
+    quick = quick_election(voters)(columns)
+    assert (quick == voters.elect(columns)).mean() >= 0.999
+    assert quick[0] == 0
 
 
 def test_far_points_follow_the_nearest_landmark_and_nan_gets_zero():

@@ -12,6 +12,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QPushButton
 from scenes import discs, noisy, three_greys
+from scipy import ndimage as ndi
 from typer.testing import CliRunner
 
 import napari_eigenseg
@@ -269,3 +270,21 @@ def test_gui_command_opens_a_file_with_its_axes(viewer, monkeypatch, tmp_path):
     CliRunner().invoke(app, ["gui", str(tmp_path / "stack.tif"), "--run"], catch_exceptions=False)
     viewer.window.dock_widgets[f"Segment ({PLUGIN})"].wait()
     assert_array_equal(viewer.layers["stack labels"].data, segment(image, axes="CZYX").labels)
+
+
+def test_strokes_steer_the_result(viewer, widget):
+    pixels, truth = three_greys()
+    image = viewer.add_image(pixels, name="cells", scale=(2, 2), rotate=30)
+    widget.draw_button.native.click()
+    strokes = viewer.layers["cells scribbles"]
+    assert_covers(strokes, image)
+    for true, drawn in ((1, 5), (2, 8), (3, 5)):
+        depth = ndi.distance_transform_edt(truth == true)
+        strokes.paint(np.unravel_index(depth.argmax(), depth.shape), drawn)
+    run(widget)
+    assert (viewer.layers["cells labels"].data == np.where(truth == 2, 8, 5)).mean() > 0.95
+    assert viewer.layers.selection.active == viewer.layers[-1] == strokes
+
+    strokes.translate = (9, 9)
+    with pytest.raises(ValueError, match="do not lie exactly over"):
+        run(widget)

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
+from ..spectral.blas import single_threaded_blas
 from .classes import fit_classes
 from .cut import Fit
+from .guided import fit_guided
 from .regions import fit_regions
 from .result import Result
 from .settings import CONTROLS, Settings
 from .stack import Stack
 from .stages import Progress, Stages
+from .strokes import check_scribbles
 from .survey import survey
-from .tiling import single_threaded_blas
 
 _BETTER_METHOD = {"classes": "nystrom", "regions": "random_walk"}
 
@@ -47,6 +49,9 @@ def segment(
     mask : array, optional
         Of the labels' shape. Pixels where it is 0 get label 0 and have no effect on the rest, and
         so do pixels that are NaN, infinite or fully transparent.
+    scribbles : integer array, optional
+        Of the labels' shape: 0, except for a few strokes in each class. The labels carry the
+        strokes' numbers, and stroked pixels keep theirs.
     device : "cpu"
     progress : callable, optional
         Called with a stage's name and its fraction done. Raise an exception in it to cancel.
@@ -66,12 +71,17 @@ def segment(
     chosen = Settings(n_classes=n_classes, **settings)
     chosen = replace(chosen, method=chosen.method or _BETTER_METHOD[chosen.target])
     stack, stages = Stack(image, axes, spacing, mask), Stages(progress)
+    if scribbles is not None and chosen.target == "regions":
+        raise ValueError("Scribbles name classes. Use target='classes', or no scribbles.")
+    marks = None if scribbles is None else check_scribbles(stack, scribbles)
 
     fit: Fit
     with single_threaded_blas():
         with stages("Sampling") as report:
             look = survey(stack, np.random.default_rng(chosen.seed), report)
-        if chosen.target == "regions":
+        if marks is not None:
+            fit = fit_guided(stack, look, marks, chosen, stages)
+        elif chosen.target == "regions":
             fit = fit_regions(stack, look, chosen, stages)
         else:
             fit = fit_classes(stack, look, chosen, stages)

@@ -1,7 +1,9 @@
 """Finding classes unaided: a few spectral cuts of the palette, and the best of them."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +23,7 @@ from .palette import Palette, build_palette
 from .sampling import sample_pixels
 from .settings import Settings
 from .spectrum import Spectrum
-from .stack import Box, Stack
+from .stack import Stack
 from .stages import Report, Stages
 from .survey import Survey
 
@@ -133,16 +135,14 @@ def fit_classes(stack: Stack, look: Survey, settings: Settings, stages: Stages) 
     rng = np.random.default_rng(settings.seed)
     count = settings.n_landmarks or _LANDMARKS
 
-    def describe(boxes: Sequence[Box]) -> Array:
-        raw = stack.read(boxes)
-        for channel in np.flatnonzero(np.isfinite(look.saturation)):
-            raw[channel, raw[channel] >= look.saturation[channel]] = np.nan
-        return features.describe(stack, boxes, raw)
+    unsaturated = copy(stack)
+    unsaturated.ceiling = look.saturation
 
     with stages("Sampling") as report:
+        describe = partial(features.describe, unsaturated)
         detail = max(features.detail(stack))
         lags = (0, max(2, round(detail * 0.75)), max(16, round(2 * detail)))
-        pixels = sample_pixels(stack, describe, features.halo(stack), lags, rng, report)[:, 0]
+        pixels = sample_pixels(unsaturated, describe, features.halo(stack), lags, rng, report)[:, 0]
     with stages("Landmarks"):
         palette = build_palette(pixels, features.residual_noise(stack), max(_SHADES, count), rng)
         # Counting shades alike spreads k-means landmarks over rare colours too.

@@ -35,7 +35,7 @@ class Colour:
 
 
 def fit_colour(here: Array, nearby: Array, low: Array, high: Array, is_rgb: bool) -> Colour:
-    """Fit features with a total variance of one to (n, channel) values and their neighbours'.
+    """Fit features, widest first and of total variance one, to (n, channel) pixels and neighbours.
 
     Separate channels count equally, however dim. Directions in which neighbours differ most are
     then damped, since those are noise and texture rather than kinds of stuff.
@@ -56,7 +56,9 @@ def fit_colour(here: Array, nearby: Array, low: Array, high: Array, is_rgb: bool
     if roughness[0] > 0:
         # Halfway to whitening: all the way would blow up the faintest directions.
         basis = basis @ directions / (roughness / roughness[0] + 1e-4) ** 0.25
-    return Colour(low, high, basis.T / np.sqrt((centred @ basis).var(axis=0).sum()))
+    features = centred @ basis
+    variances, directions = descending_eigh(features.T @ features / len(features))
+    return Colour(low, high, (basis @ directions).T / np.sqrt(variances.sum()))
 
 
 @compiled

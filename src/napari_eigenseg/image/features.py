@@ -7,10 +7,12 @@ import numpy as np
 
 from ..spectral.compiled import Array
 from .colour import Colour
+from .context import Context
 from .filters import gaussian_taps, smooth, snap_edges
 from .settings import Settings
 from .stack import Box, Stack, Zyx
 from .survey import Survey
+from .tiling import TILE_VALUES
 
 MAX_DETAIL_PIXELS = 60
 _AXES = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
@@ -24,10 +26,12 @@ class Features:
     detail_size: float  # in the units of the spacing
     noise: float  # in the units of the colour features
     position_weight: float
+    context: Context | None = None
 
     @property
     def count(self) -> int:
-        return len(self.colour.mixing) + (3 if self.position_weight else 0)
+        look = len(self.context.gains if self.context else self.colour.mixing)
+        return look + (3 if self.position_weight else 0)
 
     def detail(self, stack: Stack) -> tuple[float, ...]:
         """Return the detail size in pixels along Z, Y and X; 0 along an axis of length one."""
@@ -42,25 +46,57 @@ class Features:
 
     def halo(self, stack: Stack) -> Zyx:
         """Return how far around a pixel its features look."""
-        reaches = zip(self._taps(stack), self._snap_reach(stack), strict=True)
-        return tuple(len(taps) + snap for taps, snap in reaches)
+        wide = self.context.halo(stack) if self.context else (0, 0, 0)
+        return tuple(a + b for a, b in zip(self._colour_halo(stack), wide, strict=True))
 
     def residual_noise(self, stack: Stack) -> float:
         """Return what smoothing leaves of the noise."""
         gains = [(1 - 2 * taps.sum()) ** 2 + 2 * taps @ taps for taps in self._taps(stack)]
         return self.noise * float(np.sqrt(np.prod(gains)))
 
-    def describe(self, stack: Stack, boxes: Sequence[Box], raw: Array) -> Array:
-        """Turn the boxes' raw values into (feature, box, z, y, x), valid inside the halo."""
-        block = self.colour(raw)
+    def describe(self, stack: Stack, boxes: Sequence[Box]) -> Array:
+        """Return (feature, box, z, y, x) values for equal boxes, NaN where excluded or outside."""
+        if self.context is None:
+            block = self._colours(stack, boxes)
+        else:
+            block = np.full((len(self.context.gains), len(boxes), *boxes[0].shape), np.nan, "f4")
+            for number, box in enumerate(boxes):
+                self._fill_context(self.context, stack, box.within(stack), block[:, number])
+        if self.position_weight:
+            block = np.concatenate([block, self.position_weight * _positions(stack, boxes)])
+        return block
+
+    def _colours(self, stack: Stack, boxes: Sequence[Box]) -> Array:
+        halo = self._colour_halo(stack)
+        block = self.colour(stack.read([box.grown(halo) for box in boxes]))
         for taps, axis in zip(self._taps(stack), _AXES, strict=True):
             block = smooth(block, taps, axis)
         _, y, x = self._snap_reach(stack)
         steps = {(0, y, 0), (0, 0, x), (0, y, x), (0, y, -x if y else x)} - {(0, 0, 0)}
         block = snap_edges(block, sorted(steps), tolerance=2 * self.noise)
-        if self.position_weight:
-            block = np.concatenate([block, self.position_weight * _positions(stack, boxes)])
-        return block
+        depth, height, width = boxes[0].core(halo)
+        return block[..., depth, height, width]
+
+    def _fill_context(self, context: Context, stack: Stack, box: Box, out: Array) -> None:
+        outer = box.grown(context.halo(stack)).within(stack)
+        (z, y, x), (depth, height, width) = outer.start, outer.shape
+        rows = max(TILE_VALUES // (stack.n_channels * depth * width), 16)  # to bound the raw values
+        strips = [
+            self._colours(
+                stack, [Box(box.frame, (z, y + top, x), (depth, min(rows, height - top), width))]
+            )
+            for top in range(0, height, rows)
+        ]
+        colours = np.concatenate(strips, axis=3)[:, 0]
+        core = box.core((0, box.start[1] - y, box.start[2] - x))[1:]
+        for plane in range(depth):
+            out[:, plane, : box.shape[1], : box.shape[2]] = context.describe(
+                stack, colours[:, plane], core
+            )
+
+    def _colour_halo(self, stack: Stack) -> Zyx:
+        reaches = zip(self._taps(stack), self._snap_reach(stack), strict=True)
+        return tuple(len(taps) + snap for taps, snap in reaches)
 
     def _taps(self, stack: Stack) -> list[Array]:
         # A pixel is already one pixel wide, so only the rest is blurred.

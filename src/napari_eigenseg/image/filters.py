@@ -48,7 +48,7 @@ def snap_edges(block: Array, steps: Sequence[Zyx], tolerance: float) -> Array:
 
 
 def _flat(block: Array, step: Zyx) -> int:
-    return (step[0] * block.shape[-2] + step[1]) * int(block.shape[-1]) + step[2]
+    return int((step[0] * block.shape[-2] + step[1]) * block.shape[-1] + step[2])
 
 
 @compiled

@@ -93,7 +93,7 @@ def _merge(
             u, v = pairs[edge, 0], pairs[edge, 1]
             if u != a and u != b and v != a and v != b:
                 continue
-            other = v if u == a or u == b else u
+            other = u if u != a and u != b else v
             if edge_to[other] < 0:
                 pairs[edge, 0], pairs[edge, 1], edge_to[other] = a, other, edge
             else:  # both regions touched this one, so their borders with it fuse

@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from ..spectral.compiled import Array
+from ..spectral.lookup import quick_election
 from ..spectral.voting import Voters
 from .atomic import replacing
 from .colour import Colour
+from .context import Context, group_sizes
 from .features import Features
 from .settings import Settings
 from .stack import Box, Stack
@@ -76,16 +78,14 @@ class Model:
 
     def label(self, stack: Stack, report: Report) -> Array:
         """Label a checked image, tile by tile."""
-        halo = self.features.halo(stack)
+        elect = quick_election(self.voters)
         names = np.array([0, *self.classes], np.uint16)
 
         def label_box(box: Box) -> Array:
-            grown = [box.grown(halo)]
-            block = self.features.describe(stack, grown, stack.read(grown))
-            core = block[:, 0, *box.core(halo)]
-            return names.take(self.voters.elect(core.reshape(len(core), -1)))
+            block = self.features.describe(stack, [box])
+            return names.take(elect(block.reshape(len(block), -1)))
 
-        return label_tiles(stack, halo, label_box, report)
+        return label_tiles(stack, self.features.halo(stack), label_box, report)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. A failed write leaves an earlier file whole."""
@@ -123,13 +123,20 @@ def _parse(content: dict[str, Any]) -> Model:
     recipe, colour, voters = content["features"], content["features"]["colour"], content["voters"]
     channels, colours, count = len(colour["low"]), len(colour["mixing"]), len(voters["landmarks"])
     classes = numbers(content, "classes", len(content["classes"]), low=1)
+    context = recipe["context"] and Context(
+        numbers(recipe["context"], "pixel", low=1e-30),
+        numbers(recipe["context"], "gains", sum(group_sizes(colours).values())),
+    )
     features = Features(
         Colour(
             numbers(colour, "low", channels),
             numbers(colour, "high", channels),
             numbers(colour, "mixing", colours, channels),
         ),
-        *(numbers(recipe, name, low=0) for name in ("detail_size", "noise", "position_weight")),
+        detail_size=numbers(recipe, "detail_size", low=0),
+        noise=numbers(recipe, "noise", low=0),
+        position_weight=numbers(recipe, "position_weight", low=0),
+        context=context or None,
     )
     return Model(
         features=features,

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,7 +34,8 @@ class Reduction:
         from them. A connected region therefore stays connected.
         """
         if math.prod(self.factors) == 1:
-            return np.pad(labels, [(0, size) for size in box.shape])[box.index[1:]]
+            part = labels[box.selection[1:]]
+            return np.pad(part, [(0, n) for n in np.subtract(box.shape, part.shape)])
         places = [np.arange(n) + start for start, n in zip(box.start, box.shape, strict=True)]
         axes = list(zip(places, self.factors, labels.shape, strict=True))
         own = [np.minimum(at // f, size - 1) for at, f, size in axes]
@@ -82,7 +84,7 @@ def reduce_frames(
         counts = _sum_cells(np.isfinite(values[:1]).astype(np.float32), factors)
         sums = _sum_cells(np.where(np.isfinite(values), values, 0), factors)
         cells = Box(box.frame, tuple(box.start // factors), sums.shape[1:])
-        part = means[box.frame, :, *cells.index[1:]]
+        part = means[box.frame][(..., *cells.selection[1:])]
         part[...] = (sums / np.where(counts, counts, np.nan))[tuple(map(slice, part.shape))]
 
     map_threaded(average, tiles(stack, multiple=tuple(factors)), report)
@@ -104,7 +106,7 @@ def _sum_cells(values: Array, factors: Array) -> Array:
     return values
 
 
-def _pick(array: Array, indices: "list[Array] | tuple[Array, ...]") -> Array:
+def _pick(array: Array, indices: Sequence[Array]) -> Array:
     for axis, index in enumerate(indices):
         array = array.take(index, axis)
     return array

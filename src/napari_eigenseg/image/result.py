@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 
+from ..spectral.blas import single_threaded_blas
 from ..spectral.compiled import Array
 from .cut import Fit
 from .model import Model
@@ -10,7 +11,6 @@ from .objects import split_objects
 from .settings import Settings
 from .spectrum import Spectrum
 from .stages import Progress, Stages
-from .tiling import single_threaded_blas
 
 
 class SegmentationNote(UserWarning):

@@ -21,7 +21,7 @@ Describe = Callable[[Sequence[Box]], Array]
 def sample_pixels(
     stack: Stack,
     describe: Describe,
-    halo: Zyx,
+    reach: Zyx,
     lags: Sequence[int],
     rng: np.random.Generator,
     report: Report,
@@ -29,15 +29,15 @@ def sample_pixels(
 ) -> Array:
     """Return (lag, around, pixel, feature) values for a sample of the pixels that are not excluded.
 
-    ``describe`` turns boxes, which include ``halo``, into (feature, box, z, y, x) values. Each
-    pixel comes with a partner at each lag along Y or X, the first lag being 0, and each of those
-    with its neighbours ``around``.
+    ``describe`` turns boxes into (feature, box, z, y, x) values, and reads ``reach`` beyond them to
+    do so. Each pixel comes with a partner at each lag along Y or X, the first lag being 0, and each
+    of those with its neighbours ``around``.
     """
-    patches = _Patches(stack, max(32, 2 * max(lags)), halo, rng, report)
+    patches = _Patches(stack, max(32, 2 * max(lags)), reach, rng, report)
     boxes = patches.spread()
     drawn = patches.draw(boxes, describe, lags, around)
     if drawn.shape[2] < min(_PIXELS, math.prod(stack.shape)) / 4:
-        usable = patches.find(lambda raw: np.isfinite(raw).all(axis=0))
+        usable = patches.find(lambda raw: np.asarray(np.isfinite(raw).all(axis=0)))
         if not len(usable):
             raise ValueError(
                 "No pixel is left to segment: each is outside the mask (is the mask empty?), "
@@ -67,15 +67,15 @@ class _Patches:
         self,
         stack: Stack,
         side: int,
-        halo: Zyx,
+        reach: Zyx,
         rng: np.random.Generator,
         report: Report,
     ) -> None:
-        self._stack, self._halo, self._rng, self._report = stack, halo, rng, report
-        wanted = (max(4, halo[0]), side, side)
+        self._stack, self._rng, self._report = stack, rng, report
+        wanted = (max(4, reach[0]), side, side)
         self.shape = tuple(min(pair) for pair in zip(wanted, stack.shape[1:], strict=True))
         self._grid = (stack.shape[0], *(-(-np.array(stack.shape[1:]) // self.shape)).tolist())
-        self._values = stack.n_channels * math.prod(Box(0, halo, self.shape).grown(halo).shape)
+        self._values = stack.n_channels * math.prod(Box(0, reach, self.shape).grown(reach).shape)
         self._count = int(np.clip(_READ_VALUES // self._values, 16, _PATCHES))
 
     def spread(self, among: Array | None = None) -> list[Box]:
@@ -104,32 +104,33 @@ class _Patches:
         self, boxes: Sequence[Box], describe: Describe, lags: Sequence[int], around: Sequence[Zyx]
     ) -> Array:
         """Draw pixels from these patches, laid out as ``sample_pixels`` returns them."""
-        batch = max(1, TILE_VALUES // 8 // self._values)
+        batch = max(1, TILE_VALUES // 4 // self._values)
         batches = [boxes[i : i + batch] for i in range(0, len(boxes), batch)]
-        per_patch = _PIXELS / len(boxes)
+        per_patch, rim = _PIXELS / len(boxes), tuple(np.abs(around).max(axis=0).tolist())
 
         def gather(job: tuple[Sequence[Box], np.random.Generator]) -> Array:
             group, rng = job
-            values = describe([box.grown(self._halo) for box in group])
+            values = np.ascontiguousarray(describe([box.grown(rim) for box in group]))
             # Thinning all patches alike keeps a half-masked one from counting double.
-            usable = np.isfinite(values[:, :, *group[0].core(self._halo)].sum(axis=0))
+            usable = np.isfinite(values[:, :, *group[0].core(rim)]).all(axis=0)
             count = min(usable.size, math.ceil(per_patch * len(group)))
             picks = rng.choice(usable.size, count, replace=False, shuffle=False)
             picks = picks[usable.flat[picks]]
             picks = picks if len(picks) else np.flatnonzero(usable)[:1]
             pixels = np.array(np.unravel_index(picks, usable.shape))
-            along = rng.integers(2, 4, pixels.shape[1])
+            along: Array = rng.integers(2, 4, (len(picks),))
             strides = np.cumprod((1, *values.shape[:1:-1]))[::-1]
             places = [strides @ self._partners(pixels, along, lag) for lag in lags]
-            shifts = (np.array(around) + self._halo) @ strides[1:]
-            rows = values.reshape(len(values), -1).T
-            drawn: Array = rows[np.array(places)[:, None] + shifts[:, None]]
+            shifts = (np.array(around) + rim) @ strides[1:]
+            flat = np.array(places)[:, None] + shifts[:, None]
+            drawn: Array = values.reshape(len(values), -1).take(flat, axis=1)
+            # A missing partner or neighbour is replaced by the pixel itself.
+            np.copyto(drawn, drawn[:, :1, :1].copy(), where=~np.isfinite(drawn).all(axis=0))
             return drawn
 
         jobs = list(zip(batches, self._rng.spawn(len(batches)), strict=True))
-        drawn = np.concatenate(map_threaded(gather, jobs, self._report), axis=2)
-        # A missing partner or neighbour is replaced by the pixel itself.
-        return np.where(np.isfinite(drawn).all(axis=3, keepdims=True), drawn, drawn[0, 0])
+        drawn = np.concatenate(map_threaded(gather, jobs, self._report), axis=3)
+        return np.moveaxis(drawn, 0, -1)  # pixels stay adjacent in memory, which NumPy is quick on
 
     def _partners(self, pixels: Array, along: Array, lag: int) -> Array:
         """Step ``lag`` forwards, or backwards where the patch ends."""

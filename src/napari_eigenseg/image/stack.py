@@ -23,16 +23,22 @@ class Box(NamedTuple):
     shape: Zyx
 
     def grown(self, halo: Zyx) -> "Box":
-        start = tuple(s - h for s, h in zip(self.start, halo, strict=True))
-        shape = tuple(s + 2 * h for s, h in zip(self.shape, halo, strict=True))
-        return Box(self.frame, start, shape)
+        (z, y, x), (depth, height, width), (dz, dy, dx) = self.start, self.shape, halo
+        shape = (depth + 2 * dz, height + 2 * dy, width + 2 * dx)
+        return Box(self.frame, (z - dz, y - dy, x - dx), shape)
+
+    def within(self, stack: "Stack") -> "Box":
+        """Return the part that lies in the image."""
+        start = np.maximum(self.start, 0)
+        stop = np.minimum(np.add(self.start, self.shape), stack.shape[1:])
+        return Box(self.frame, tuple(start.tolist()), tuple((stop - start).tolist()))
 
     def core(self, halo: Zyx) -> tuple[slice, ...]:
         """Select this box within its grown self."""
         return tuple(slice(h, h + size) for h, size in zip(halo, self.shape, strict=True))
 
     @property
-    def index(self) -> tuple[Any, ...]:
+    def selection(self) -> tuple[Any, ...]:
         """Select the part of the box that lies in a TZYX array."""
         spans = zip(self.start, self.shape, strict=True)
         return (self.frame, *(slice(max(start, 0), start + size) for start, size in spans))
@@ -60,6 +66,8 @@ class Stack:
         self.n_channels: int = sizes.get("C", sizes.get("S", 1)) - self._has_alpha
         self.is_rgb = "S" in sizes and self.n_channels == 3
         self.dtype = np.dtype(self._image.dtype).newbyteorder("=")
+        self._view = self._arranged(self._image) if isinstance(self._image, np.ndarray) else None
+        self.ceiling: Array | None = None  # values that reach it, in any channel, read as excluded
         self.is_calibrated = spacing is not None
         self.spacing = _zyx_spacing(spacing, self.axes)
         self._mask = None if mask is None else self.like_labels(mask, "mask")
@@ -84,21 +92,31 @@ class Stack:
         shape = (self.n_channels, len(boxes), *boxes[0].shape)
         blocks = np.full(shape, np.nan, np.result_type(self.dtype, np.float32))
         for number, box in enumerate(boxes):
-            frame, *spans = box.index
-            index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
-            raw = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
-            values = _arrange(np.asanyarray(raw), self.axes.replace("S", "C"), "TCZYX")[0]
-            before = (max(-start, 0) for start in box.start)
-            inside = (slice(b, b + n) for b, n in zip(before, values.shape[1:], strict=True))
-            block = blocks[:, number, *inside]
+            values = self._fetch(box)
+            (z, y, x), (_, depth, height, width) = (max(-s, 0) for s in box.start), values.shape
+            block = blocks[:, number, z : z + depth, y : y + height, x : x + width]
             block[...] = values[: self.n_channels]
             if self._has_alpha:
                 np.copyto(block, np.nan, where=values[-1] == 0)
             if self._mask is not None:
-                np.copyto(block, np.nan, where=self._mask[box.index] == 0)
+                np.copyto(block, np.nan, where=self._mask[box.selection] == 0)
             if np.ma.is_masked(values):
                 np.copyto(block, np.nan, where=np.ma.getmaskarray(values).any(axis=0))
+        if self.ceiling is not None:
+            blocks[:, (self.ceiling <= blocks.T).any(axis=-1).T] = np.nan
         return blocks
+
+    def _fetch(self, box: Box) -> Array:
+        """Return the part of a box that lies in the image, as (channel, z, y, x)."""
+        frame, *spans = box.selection
+        if self._view is not None:
+            return np.asanyarray(self._view[frame][:, *spans])
+        index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
+        part = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
+        return np.asanyarray(self._arranged(np.asanyarray(part))[0])
+
+    def _arranged(self, pixels: Array) -> Array:
+        return _arrange(pixels, self.axes.replace("S", "C"), "TCZYX")
 
 
 def _numeric(array: Any, name: str) -> Any:

@@ -19,7 +19,7 @@ def lengths(vectors: Array) -> Array:
 def colour_unit(image: Array) -> float:
     """Return the colour difference that weighs as much as one step between seeds."""
     steps = lengths(np.diff(image, axis=1 + int(np.argmax(image.shape[1:]))))
-    return _COLOUR_UNIT * float(steps.sum()) / image[0].size + 1e-6
+    return _COLOUR_UNIT * float(steps.sum() / image[0].size) + 1e-6
 
 
 def find_superpixels(
@@ -53,9 +53,9 @@ def grow(image: Array, seeds: Array, allowed: Array, pixel_size: Array) -> Array
     inner = tuple(slice(r, r + size) for (r, _), size in zip(rim, shape, strict=True))
     labels = np.pad(np.where(allowed, _FREE, _EXCLUDED), rim, constant_values=_EXCLUDED)
     points = np.zeros((*labels.shape, len(image) + 3), np.float32)
-    for feature, values in enumerate(image):
-        points[*inner, feature] = values
-    for axis, places in enumerate(np.indices(labels.shape, sparse=True)):
+    points[inner][..., : len(image)] = np.moveaxis(image, 0, -1)
+    grid: tuple[Array, ...] = np.indices(labels.shape, sparse=True)
+    for axis, places in enumerate(grid):
         points[..., len(image) + axis] = places * pixel_size[axis]
     strides = np.array(labels.strides)[shape > 1] // labels.itemsize
     starts = np.flatnonzero(np.pad(seeds, rim))

@@ -17,7 +17,7 @@ _NOISE_PER_PEAK = 1.9  # Gaussian noise, over the amount by which it juts out fr
 @dataclass(frozen=True)
 class Survey:
     colour: Colour
-    saturation: Array  # (channel,): the value of a saturated patch, or infinity
+    saturation: Array | None  # (channel,): the value of any saturated patch, else infinity
     noise: float  # in units of the colour features
     contrast: float  # likewise: the span of the features
     n_colours: int  # distinct ones in the sample
@@ -25,10 +25,10 @@ class Survey:
 
 def survey(stack: Stack, rng: np.random.Generator, report: Report) -> Survey:
     """Look at a sample of pixels, each with its four neighbours."""
-    drawn = sample_pixels(stack, stack.read, (0, 1, 1), (0, 3), rng, report, _CROSS)
+    drawn = sample_pixels(stack, stack.read, (0, 0, 0), (0, 3), rng, report, _CROSS)
     medians = _median_of_five(drawn[0])
     saturation = _saturation(drawn, medians)
-    if np.isfinite(saturation).any():
+    if saturation is not None:
         clear = (drawn < saturation).all(axis=(0, 1, 3))
         drawn, medians = drawn[:, :, clear], medians[clear]
     low, high = _range(drawn[0, 0], medians)
@@ -70,7 +70,7 @@ def _range(values: Array, medians: Array) -> tuple[Array, Array]:
     return low.astype(float), high.astype(float)
 
 
-def _saturation(drawn: Array, medians: Array) -> Array:
+def _saturation(drawn: Array, medians: Array) -> Array | None:
     """Find small flat patches at a channel's top, well above a scene that has its own contrast.
 
     The dtype is no guide: a 12-bit camera saturates at 4095 in any container.
@@ -85,8 +85,8 @@ def _saturation(drawn: Array, medians: Array) -> Array:
         rest = medians[medians[:, channel] < top[channel], channel]
         here, nearby = values[:, :, clear].mean(axis=1, dtype=float)
         has_contrast = (here - nearby).var() < 1.5 * here.var()
-        # Beside other flat phases, a flat patch is one more phase, unless it is far off their scale.
+        # Among flat phases a flat patch is one more, unless it is far off their scale.
         gap = 0.1 if len(np.unique(rest)) > 8 else 20
         if has_contrast and top[channel] - rest.max() > gap * np.ptp(rest):
             saturation[channel] = top[channel]
-    return saturation
+    return saturation if np.isfinite(saturation).any() else None

@@ -4,11 +4,9 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from ..spectral.compiled import Array
 from .stack import Box, Stack, Zyx
@@ -18,14 +16,7 @@ _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 
 THREADS = min(os.cpu_count() or 1, 16)  # each holds one tile, so this also caps memory
-TILE_VALUES = 2**21
-_LIBRARIES = ThreadpoolController()
-
-
-def single_threaded_blas() -> AbstractContextManager[Any]:
-    """Keep BLAS off the other cores: our matrices are small, and its idle threads spin."""
-    limit: AbstractContextManager[Any] = _LIBRARIES.limit(limits=1, user_api="blas")
-    return limit
+TILE_VALUES, _TILE_PIXELS = 2**21, 2**19
 
 
 def map_threaded(
@@ -49,7 +40,11 @@ def tiles(stack: Stack, halo: Zyx = (0, 0, 0), multiple: Zyx = (1, 1, 1)) -> lis
     wanted = np.array((1, 192, 512) if size[0] == 1 else (24, 96, 128))
     while wanted.prod() * stack.n_channels > TILE_VALUES:
         wanted[wanted.argmax()] //= 2
-    counts = np.ceil(np.divide(size, np.maximum(wanted, 4 * np.array(halo))))
+    wanted[1:] = np.maximum(wanted[1:], 6 * np.array(halo[1:]))
+    wanted[0] = max(
+        min(wanted[0], _TILE_PIXELS // np.minimum(wanted, size)[1:].prod()), 2 * halo[0], 1
+    )
+    counts = np.ceil(np.divide(size, wanted))
     shape = (np.ceil(size / counts / multiple) * multiple).astype(int).tolist()
     starts = [range(0, length, step) for length, step in zip(size, shape, strict=True)]
     return [
@@ -64,7 +59,7 @@ def label_tiles(stack: Stack, halo: Zyx, label: Callable[[Box], Array], report: 
     frames = stack.like_labels(labels, "labels")
 
     def fill(box: Box) -> None:
-        part = frames[box.index]
+        part = frames[box.selection]
         part[...] = label(box).reshape(box.shape)[tuple(map(slice, part.shape))]
 
     map_threaded(fill, tiles(stack, halo), report)

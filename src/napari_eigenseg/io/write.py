@@ -7,8 +7,8 @@ import tifffile
 from PIL import Image
 
 from ..image.atomic import replacing
-from ..image.stack import Box, Stack
 from ..image.axes import label_axes
+from ..image.stack import Box, Stack
 from ..spectral.compiled import Array
 
 _PICTURE_SIDE = 768

@@ -114,13 +114,14 @@ class EmbeddingPlot(Plot):
         )
         self.points.setSize(5)
 
-    def draw(self, spectrum: "Spectrum", colours: Any) -> None:
-        """Show the embedding's two widest directions; ``colours`` has RGBA for each label."""
+    def draw(self, spectrum: "Spectrum", colormap: Any) -> None:
+        """Show the embedding's two widest directions, in a labels layer's colours."""
         centred = spectrum.embedding - spectrum.embedding.mean(axis=0)
         padded = np.pad(centred, [(0, 0), (0, 2)])
         x, y = (padded @ np.linalg.eigh(padded.T @ padded)[1][:, [-1, -2]]).T
-        brushes = np.array([pg.mkBrush(*(255 * colour).round().astype(int)) for colour in colours])
-        self.points.setData(x, y, brush=brushes[spectrum.embedding_labels])
+        labels, which = np.unique(spectrum.embedding_labels, return_inverse=True)
+        colours = (255 * colormap.map(labels)).round().astype(int)
+        self.points.setData(x, y, brush=np.array([pg.mkBrush(*rgba) for rgba in colours])[which])
 
 
 class TimePlot(Plot):

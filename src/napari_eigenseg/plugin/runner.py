@@ -24,7 +24,7 @@ class Runner(Container[Any]):
         self.bar = ProgressBar(max=100)
         self.cancel_button = PushButton(text="Cancel", tooltip="Stop; no layer is changed.")
         self.status = Label()
-        self._row = Container(
+        self._row: Container[Any] = Container[Any](
             widgets=[self.bar, self.cancel_button], layout="horizontal", labels=False
         )
         super().__init__(widgets=[self._row, self.status], labels=False)

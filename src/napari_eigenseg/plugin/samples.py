@@ -28,7 +28,7 @@ def sample_layers(name: str) -> list[LayerData]:
     sample = load_sample(name)
     layers = [image_layer(name, sample.image, sample.axes)]
     if sample.truth is not None:
-        options = {"name": f"{name} truth", "visible": False}
+        options: dict[str, Any] = {"name": f"{name} truth", "visible": False}
         options["axis_labels"] = layers[0][1]["axis_labels"][-sample.truth.ndim :]
         layers.insert(0, (sample.truth, options, "labels"))
     if sample.spacing is not None:

@@ -1,13 +1,13 @@
 """The Segment widget."""
 
 from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import napari
 import numpy as np
 from magicgui.widgets import ComboBox, Container, Label, LineEdit, PushButton, SpinBox
 from napari.layers import Image, Labels
-from qtpy.QtWidgets import QSizePolicy
+from qtpy.QtWidgets import QLayout, QSizePolicy
 from superqt import QCollapsible
 
 import napari_eigenseg
@@ -72,7 +72,7 @@ class SegmentWidget(Container[Any]):
         super().__init__(widgets=parts, labels=False)
         fold = QCollapsible("Advanced")
         fold.addWidget(self._advanced.native)
-        fold.layout().setContentsMargins(0, 0, 0, 0)
+        cast("QLayout", fold.layout()).setContentsMargins(0, 0, 0, 0)
         self.native.layout().addWidget(fold)
         # Spare height goes to the Spectrum dock below.
         self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
@@ -116,12 +116,13 @@ class SegmentWidget(Container[Any]):
         except ValueError as error:
             self.runner.refuse(error)
             return
-        data, layout = source.data, {"axes": source.axes, "spacing": source.spacing}
+        data = source.data
+        settings |= {"axes": source.axes, "spacing": source.spacing, "scribbles": scribbles}
 
         def work(progress: Progress) -> "Result":
             # The first use imports and compiles the engine, here and not on the main thread.
             segment = napari_eigenseg.segment
-            return segment(data, scribbles=scribbles, progress=progress, **layout, **settings)
+            return segment(data, progress=progress, **settings)
 
         self._running_on = source.layer
         self.runner.start(work, lambda result: self._show_result(source, result))
@@ -225,8 +226,8 @@ class SegmentWidget(Container[Any]):
         layer = self.image.value
         with self.axes.changed.blocked():
             self.axes.value = (
-                layer and self._axes_edits.get(layer.unique_id, guess_axes(layer)) or ""
-            )
+                layer and self._axes_edits.get(layer.unique_id, guess_axes(layer))
+            ) or ""
         self.axes.visible = layer is not None and (
             layer.ndim > 2 or layer.unique_id in self._axes_edits
         )

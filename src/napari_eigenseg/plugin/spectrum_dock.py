@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING, Any
 
 import napari
-import numpy as np
 from napari.utils.theme import get_theme
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtWidgets import QLabel, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
@@ -78,9 +77,7 @@ class SpectrumDock(QWidget):
             plot.use_ink(ink)
         self.eigenvalues.draw(spectrum, ink)
         self.landmarks.draw(spectrum, ink)
-        self.embedding.draw(
-            spectrum, layer.colormap.map(np.arange(spectrum.embedding_labels.max() + 1))
-        )
+        self.embedding.draw(spectrum, layer.colormap)
         self.times.draw(record(layer)["seconds"], ink)
         self.summary.setText(_describe(spectrum))
 

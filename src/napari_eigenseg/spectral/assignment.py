@@ -39,5 +39,5 @@ def count_clusters(spectra: Sequence[Array]) -> int:
     Nested groups open a gap at each level, so the finest clear gap wins, or else the widest.
     """
     counts = np.arange(2, _MOST_CLUSTERS + 1)
-    gaps = np.array([max(eigengap(spectrum, k) for spectrum in spectra) for k in counts])
+    gaps = np.array([max(eigengap(spectrum, k) for spectrum in spectra) for k in counts.tolist()])
     return int(counts[gaps >= min(_CLEAR_GAP, gaps.max())][-1])

@@ -33,15 +33,14 @@ def kmeans(
     There are fewer than ``k`` if there are fewer distinct points.
     """
     columns, weights = _columns(points), np.ascontiguousarray(weights, float)
-    best, lowest = np.empty(0), np.inf
+    trials: list[tuple[float, Array]] = []
     for draws in rng.random((restarts, k)):
         centres = np.zeros((k, len(columns)), np.float32)
         index, distance = np.zeros(len(points), np.int32), np.empty(len(points), np.float32)
         found = _seed(columns, weights, draws, centres, index, distance)
         _refine(columns, weights, centres[:found], iterations, index, distance)
-        if (cost := weights @ distance) < lowest:
-            best, lowest = centres[:found], cost
-    return best
+        trials.append((float(weights @ distance), centres[:found]))
+    return min(trials, key=lambda trial: trial[0])[1]
 
 
 def _columns(points: Array) -> Array:

@@ -1,0 +1,61 @@
+"""Skipping the vote for points that lie well inside a class."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from .compiled import Array, compiled
+from .voting import Voters
+
+_CELLS = {1: 4096, 2: 192, 3: 40}  # along each feature; with more features a table is too large
+_MARGIN = 0.15  # beyond the landmarks, of their range
+_BLOCK = 1024
+
+
+def quick_election(voters: Voters) -> Callable[[Array], Array]:
+    """Return a faster `Voters.elect`.
+
+    A grid is laid over the features. A point in a cell whose corners all have one class gets that
+    class, and only the others are put to the vote.
+    """
+    features = voters.landmarks.shape[1]
+    if features not in _CELLS:
+        return voters.elect
+    cells, span = _CELLS[features], np.ptp(voters.landmarks, axis=0).astype(float) + 1e-3
+    low, width = voters.landmarks.min(axis=0) - _MARGIN * span, span * (1 + 2 * _MARGIN) / cells
+    grid = np.indices((cells + 1,) * features)
+    table = voters.elect((grid.reshape(features, -1).T * width + low).T).reshape(grid.shape[1:])
+    for _ in range(features):
+        table = np.moveaxis(table[1:] * (table[1:] == table[:-1]), 0, -1)
+    # A rim of undecided cells catches every point outside the grid.
+    flat = np.pad(table, 1).ravel()
+    origin, gain = (low - width).astype(np.float32), (1 / width).astype(np.float32)
+
+    def elect(columns: Array) -> Array:
+        columns = np.ascontiguousarray(columns, np.float32)
+        winners = np.empty(columns.shape[1], np.uint16)
+        _look_up(columns, origin, gain, cells + 2, flat, winners)
+        undecided = np.flatnonzero(winners == 0)
+        winners[undecided] = voters.elect(columns.take(undecided, axis=1))
+        return winners
+
+    return elect
+
+
+@compiled
+def _look_up(
+    columns: Array, origin: Array, gain: Array, side: int, table: Array, winners: Array
+) -> None:
+    cells = np.empty(_BLOCK, np.uint32)
+    first, last = np.float32(0), np.float32(side - 1)
+    for start in range(0, len(winners), _BLOCK):
+        result = winners[start : start + _BLOCK]
+        cells[:] = 0
+        for feature in range(len(columns)):
+            values, low, scale = columns[feature, start:], origin[feature], gain[feature]
+            for i in range(len(result)):
+                place = (values[i] - low) * scale
+                place = place if place > first else first  # NaN too
+                cells[i] = cells[i] * side + np.int32(place if place < last else last)
+        for i in range(len(result)):
+            result[i] = table[cells[i]]
