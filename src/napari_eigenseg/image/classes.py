@@ -102,8 +102,8 @@ class ClassFit:
         for number, sigma in enumerate(sigmas):
             report(number / len(sigmas))
             embedding = self._embed(sigma, k)
-            # Among equally good cuts, show the one that the spectrum explains best.
-            bonus = 0.01 * eigengap(embedding.eigenvalues, k) - 100 * bool(_fault(embedding, k))
+            # Among cuts that are about equally good, a clear eigengap decides.
+            bonus = 0.05 * eigengap(embedding.eigenvalues, k) - 100 * bool(_fault(embedding, k))
             for scales in _mode_scales(embedding, self.palette.weights, k):
                 rng = np.random.default_rng(self.settings.seed)
                 voters = assign(embedding, self.palette.weights, scales, rng)

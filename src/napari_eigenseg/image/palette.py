@@ -1,6 +1,5 @@
 """A sample of pixels, boiled down to a few hundred shades and how they border on each other."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -67,9 +66,7 @@ def build_palette(pixels: Array, noise: float, size: int, rng: np.random.Generat
     # An edge counts for both of its sides, so a vast background cannot drown a rare class.
     edges = above_noise(((here - distant) ** 2).sum(axis=1))
     weights = np.bincount(own, _FLAT_WEIGHT + edges / (edges + edges.mean() / 2 + _TINY))
-    contrast = pairs(distant) * above_noise(squared_distances(shades, shades)) ** float(
-        os.environ.get("PW", 1)
-    )
+    contrast = pairs(distant) * above_noise(squared_distances(shades, shades))
     return Palette(
         shades=shades,
         areas=counts / len(own),

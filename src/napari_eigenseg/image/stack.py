@@ -110,10 +110,12 @@ class Stack:
         """Return the part of a box that lies in the image, as (channel, z, y, x)."""
         frame, *spans = box.selection
         if self._view is not None:
-            return np.asanyarray(self._view[frame][:, *spans])
+            values: Array = self._view[frame][:, *spans]
+            return values
         index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
         part = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
-        return np.asanyarray(self._arranged(np.asanyarray(part))[0])
+        values = self._arranged(np.asanyarray(part))[0]
+        return values
 
     def _arranged(self, pixels: Array) -> Array:
         return _arrange(pixels, self.axes.replace("S", "C"), "TCZYX")
