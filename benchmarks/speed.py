@@ -34,12 +34,6 @@ def tuned_ncut(image: np.ndarray) -> np.ndarray:
     return kway_ncut(modes[:, :K]).argmax(1).numpy()
 
 
-def minibatch_kmeans(image: np.ndarray) -> np.ndarray:
-    from sklearn.cluster import MiniBatchKMeans
-
-    return MiniBatchKMeans(K, random_state=0).fit_predict(image.reshape(-1, 3).astype(np.float32))
-
-
 def strokes_for(image: np.ndarray) -> np.ndarray:
     """Keep a few dabs of an unaided result."""
     dabs = (np.indices(image.shape[:2]) % (len(image) // 4) < 7).all(axis=0)
@@ -51,7 +45,6 @@ def side_by_side(side: int) -> None:
     strokes = strokes_for(image)
     runs = {
         "tuned ncut-pytorch": lambda: tuned_ncut(image),
-        "MiniBatchKMeans (not spectral)": lambda: minibatch_kmeans(image),
         "classes, nystrom": lambda: segment(image, K, method="nystrom"),
         "classes, random_walk": lambda: segment(image, K, method="random_walk"),
         "classes, automatic k": lambda: segment(image),

@@ -7,7 +7,7 @@ import numpy as np
 from ..spectral.compiled import Array, compiled
 from .region_graph import RegionGraph, chi_squared
 
-_CUT_HEIGHT = 0.02  # the automatic cut makes no merge that costs more
+_CUT_HEIGHT = 0.015  # the automatic cut makes no merge that costs more
 _CLEAR_JUMP = 10  # a jump in cost by this factor shows where noise ends
 
 

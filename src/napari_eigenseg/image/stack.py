@@ -109,12 +109,13 @@ class Stack:
     def _fetch(self, box: Box) -> Array:
         """Return the part of a box that lies in the image, as (channel, z, y, x)."""
         frame, *spans = box.selection
+        values: Array
         if self._view is not None:
-            values: Array = self._view[frame][:, *spans]
-            return values
-        index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
-        part = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
-        values = self._arranged(np.asanyarray(part))[0]
+            values = self._view[frame][:, *spans]
+        else:
+            index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
+            part = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
+            values = self._arranged(np.asanyarray(part))[0]
         return values
 
     def _arranged(self, pixels: Array) -> Array:

@@ -16,7 +16,7 @@ from .tiling import map_threaded, tiles
 
 _MAX_CLASSES, _MAX_LABEL = 255, 65_535
 _PIXELS = 4096  # the most that are drawn from the image, or from one class's strokes in one tile
-_UNMARKED_TILES = 12
+_UNMARKED_TILES = 7
 
 
 @dataclass(frozen=True)
