@@ -7,9 +7,10 @@ import pytest
 from numpy.testing import assert_array_equal
 from scenes import discs, iou, noisy, phases, three_greys
 from scipy import ndimage as ndi
+from sklearn import metrics
 from sklearn.metrics import adjusted_rand_score
 
-from napari_eigenseg import segment
+from napari_eigenseg import load_model, segment
 from napari_eigenseg.image import tiling
 from napari_eigenseg.image.stack import Box
 from napari_eigenseg.io import phantoms
@@ -120,7 +121,7 @@ def test_detail_size_is_physical():
     assert_array_equal(segment(image, 2, detail_size=2, spacing=(0.25, 0.25)).labels, coarse)
 
 
-@pytest.mark.parametrize("sampler", ["kmeans", "kmeans++", "uniform"])
+@pytest.mark.parametrize("sampler", ["kmeans", "kmeans++", "uniform", "leverage"])
 def test_advanced_settings_reach_the_model(sampler, method):
     image, truth = three_greys()
     result = segment(image, 3, method=method, sampler=sampler, n_landmarks=20, sigma=0.4)
@@ -174,3 +175,47 @@ def test_memory_beyond_the_labels_does_not_grow(monkeypatch):
         extra.append(tracemalloc.get_traced_memory()[1] - labels.nbytes)
         tracemalloc.stop()
     assert extra[1] < 1.2 * extra[0]
+
+
+def test_the_cosine_kernel_ignores_brightness(method, tmp_path):
+    truth = phases(3)
+    shading = np.geomspace(0.1, 1, 160)[:, None, None]
+    image = shading * noisy(COLOURS[truth], 0.15)
+    plain, cosine = (segment(image, 3, method=method, kernel=k) for k in ("gaussian", "cosine"))
+    assert adjusted_rand_score(truth.ravel(), plain.labels.ravel()) < 0.5
+    assert adjusted_rand_score(truth.ravel(), cosine.labels.ravel()) > 0.95
+    cosine.model.save(tmp_path / "model.json")
+    assert_array_equal(load_model(tmp_path / "model.json").predict(4 * image), cosine.labels)
+
+
+def test_the_local_kernel_has_a_width_for_each_landmark(method, tmp_path):
+    image, _, truth, _ = phantoms.grains()
+    result = segment(image, 4, method=method, kernel="local")
+    assert np.ptp(result.model.voters.sigma) > 0.3 * result.spectrum.sigma
+    assert (result.labels == truth).mean() > 0.98
+    result.model.save(tmp_path / "model.json")
+    assert_array_equal(load_model(tmp_path / "model.json").predict(image), result.labels)
+
+
+@pytest.mark.parametrize("criterion", ["silhouette", "calinski_harabasz"])
+def test_sigma_can_be_chosen_by_compactness(criterion, method):
+    image = load_sample("cell").image
+    pixels, scores = image.reshape(-1, 1)[::97], []
+    for search in (criterion, "edges"):
+        labels = segment(image, 4, method=method, sigma_search=search, detail_size=0).labels
+        scores.append(getattr(metrics, f"{criterion}_score")(pixels, labels.ravel()[::97]))
+    assert scores[0] > scores[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"kernel": "cosine"}, "this image has one"),
+        ({"kernel": "local", "target": "regions"}, "patches that touch"),
+        ({"sigma_search": "silhouette", "sigma": 1}, "nothing for sigma_search"),
+        ({"sigma_search": "silhouette", "target": "regions"}, "compact in colour"),
+    ],
+)
+def test_combinations_that_make_no_sense_give_the_reason(options, reason):
+    with pytest.raises(ValueError, match=reason):
+        segment(three_greys()[0], **options)

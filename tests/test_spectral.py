@@ -12,10 +12,11 @@ from sklearn.cluster import KMeans
 from napari_eigenseg.spectral import sparse_walk
 from napari_eigenseg.spectral.assignment import assign
 from napari_eigenseg.spectral.embedding import unit_rows
+from napari_eigenseg.spectral.kernel import gaussian_kernel
 from napari_eigenseg.spectral.kmeans import kmeans, nearest
 from napari_eigenseg.spectral.landmarks import choose_landmarks
 from napari_eigenseg.spectral.lookup import quick_election
-from napari_eigenseg.spectral.nystrom import nystrom_embedding
+from napari_eigenseg.spectral.nystrom import adaptive_basis, nystrom_embedding
 from napari_eigenseg.spectral.voting import Voters
 from napari_eigenseg.spectral.walk import walk_embedding
 
@@ -29,6 +30,10 @@ def kernel(a, b, sigma):
 def cloud(seed, n=60):
     rng = np.random.default_rng(seed)
     return rng.normal(size=(n, 3)) * 0.4 + 2 * np.eye(3)[np.arange(n) % 3], rng
+
+
+def nystrom(points, weights, landmarks, sigma, gamma, min_rank):
+    return nystrom_embedding(points, weights, adaptive_basis(landmarks, sigma, gamma, min_rank))
 
 
 def dense_walk(affinity, count):
@@ -48,7 +53,7 @@ def test_nystrom_with_every_landmark_is_exact(seed):
     points, _ = cloud(seed)
     full = kernel(points, points, 1.2)
     values, vectors = dense_walk(full, 5)
-    found = nystrom_embedding(points, np.full(60, 1 / 60), points, 1.2, gamma=0, min_rank=4)
+    found = nystrom(points, np.full(60, 1 / 60), points, 1.2, gamma=0, min_rank=4)
     np.testing.assert_allclose(found.eigenvalues[:5], values, atol=1e-8)
     np.testing.assert_allclose(found.degrees, full.mean(axis=1), atol=1e-8)
     assert_parallel(found.coordinates[:, :5], vectors)
@@ -61,7 +66,7 @@ def test_a_weight_acts_like_repeating_the_point():
     points, rng = cloud(0)
     repeats = rng.integers(1, 5, 60)
     values, _ = dense_walk(kernel(*[points.repeat(repeats, axis=0)] * 2, 1.0), 5)
-    found = nystrom_embedding(points, repeats / repeats.sum(), points, 1.0, gamma=0, min_rank=4)
+    found = nystrom(points, repeats / repeats.sum(), points, 1.0, gamma=0, min_rank=4)
     np.testing.assert_allclose(found.eigenvalues[:5], values, atol=1e-8)
 
 
@@ -70,17 +75,17 @@ def test_rank_follows_gamma_but_exceeds_k():
     spectrum = np.linalg.eigvalsh(kernel(points, points, 1.5))[::-1]
     weights = np.full(60, 1 / 60)
     assert (
-        nystrom_embedding(points, weights, points, 1.5, 0.01, 2).rank
+        nystrom(points, weights, points, 1.5, 0.01, 2).rank
         == (spectrum >= 0.01 * spectrum[0]).sum()
     )
-    assert nystrom_embedding(points, weights, points, 1.5, 0.99, 7).rank == 7
-    assert nystrom_embedding(points, weights, points[[0, 0, 1, 1]], 1.5, 0, 4).rank == 2
+    assert nystrom(points, weights, points, 1.5, 0.99, 7).rank == 7
+    assert nystrom(points, weights, points[[0, 0, 1, 1]], 1.5, 0, 4).rank == 2
 
 
 def test_degrees_spoilt_by_truncation_are_floored_and_counted():
     points = np.linspace(0, 10, 50)[:, None]
     weights = np.where(points[:, 0] < 1, 1, 1e-6)
-    found = nystrom_embedding(points, weights / weights.sum(), points, 1.5, 0.1, 2)
+    found = nystrom(points, weights / weights.sum(), points, 1.5, 0.1, 2)
     assert found.floored_degrees > 0
     assert (found.degrees > 0).all()
 
@@ -138,13 +143,25 @@ def test_fused_kernel_agrees_with_numpy(seed, features, k, sigma):
     assert (Voters(landmarks, sigma, votes).elect(points.T) == expected).mean() >= 0.999
 
 
+@given(seeds)
+def test_fused_kernel_agrees_with_numpy_for_local_widths(seed):
+    rng = np.random.default_rng(seed)
+    points, landmarks, votes = (rng.normal(size=(n, 3)) for n in (5003, 40, 40))
+    widths = rng.uniform(0.4, 2, 40)
+    scaled = cdist(points, landmarks, "sqeuclidean") / widths
+    rows = np.exp(-scaled / widths[scaled.argmin(axis=1), None])
+    np.testing.assert_allclose(gaussian_kernel(points, landmarks, widths), rows, atol=1e-12)
+    elected = Voters(landmarks, widths, votes).elect(points.T)
+    assert (elected == 1 + (rows @ votes).argmax(axis=1)).mean() >= 0.999
+
+
 @given(seeds, st.integers(1, 4), st.floats(0.3, 3))
 def test_the_look_up_table_agrees_with_the_vote(seed, features, sigma):
     rng = np.random.default_rng(seed)
     columns = rng.normal(size=(features, 20_000)) * rng.choice([1, 1, 1, 9], 20_000)
     columns[:, 0] = np.nan
     voters = Voters(rng.normal(size=(40, features)), sigma, rng.normal(size=(40, 5)))
-    quick = quick_election(voters)(columns)
+    quick = quick_election(voters.landmarks, voters.elect)(columns)
     assert (quick == voters.elect(columns)).mean() >= 0.999
     assert quick[0] == 0
 
@@ -157,7 +174,7 @@ def test_far_points_follow_the_nearest_landmark_and_nan_gets_zero():
 def test_votes_reproduce_the_clustering_of_the_embedding():
     points, rng = cloud(2, n=300)
     weights = np.full(300, 1 / 300)
-    found = nystrom_embedding(points, weights, points[:30], 1.0, 0.01, 4)
+    found = nystrom(points, weights, points[:30], 1.0, 0.01, 4)
     labels = assign(found, weights, np.ones(3), rng).elect(points.T)
     assert sorted(labels[:3]) == [1, 2, 3]
     np.testing.assert_array_equal(labels, np.tile(labels[:3], 100))
@@ -174,7 +191,7 @@ def test_kmeans_is_as_good_as_scikit_learn(seed):
     assert weights @ distances.min(axis=1) <= 1.001 * reference.inertia_
 
 
-@pytest.mark.parametrize("sampler", ["kmeans", "kmeans++", "uniform"])
+@pytest.mark.parametrize("sampler", ["kmeans", "kmeans++", "uniform", "leverage"])
 def test_samplers_give_distinct_landmarks(sampler):
     points, rng = cloud(0)
     landmarks = choose_landmarks(points, np.ones(60), 12, sampler, rng)

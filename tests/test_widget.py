@@ -174,6 +174,7 @@ def test_controls_hold_every_setting_and_explain_it(widget):
     chosen = {
         "target": "regions", "method": "nystrom", "n_classes": 1, "position_weight": 0.0,
         "detail_size": 2.5e-7, "n_landmarks": 8, "sampler": "uniform", "sigma": 0.123456,
+        "kernel": "cosine", "sigma_search": "silhouette",
         "gamma": 0.0, "walk_steps": 3, "seed": 2**31 - 1,
     }  # fmt: skip
     assert chosen.keys() == CONTROLS.keys()

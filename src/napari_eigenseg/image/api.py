@@ -57,7 +57,8 @@ def segment(
         Called with a stage's name and its fraction done. Raise an exception in it to cancel.
     **settings
         Any field of `Settings`: ``target``, ``method``, ``position_weight``, ``detail_size``,
-        ``n_landmarks``, ``sampler``, ``sigma``, ``gamma``, ``walk_steps`` and ``seed``.
+        ``n_landmarks``, ``sampler``, ``kernel``, ``sigma``, ``sigma_search``, ``gamma``,
+        ``walk_steps`` and ``seed``.
 
     Raises
     ------
@@ -70,9 +71,8 @@ def segment(
         raise ValueError(f"device must be 'cpu'; got {device!r}.")
     chosen = Settings(n_classes=n_classes, **settings)
     chosen = replace(chosen, method=chosen.method or _BETTER_METHOD[chosen.target])
-    stack, stages = Stack(image, axes, spacing, mask), Stages(progress)
-    if scribbles is not None and chosen.target == "regions":
-        raise ValueError("Scribbles name classes. Use target='classes', or no scribbles.")
+    stack, stages = Stack(image, axes, spacing, mask, chosen.kernel == "cosine"), Stages(progress)
+    _refuse_nonsense(chosen, stack, scribbles is not None)
     marks = None if scribbles is None else check_scribbles(stack, scribbles)
 
     fit: Fit
@@ -86,3 +86,23 @@ def segment(
         else:
             fit = fit_classes(stack, look, chosen, stages)
     return Result(fit, chosen.n_classes, stages)
+
+
+def _refuse_nonsense(settings: Settings, stack: Stack, has_scribbles: bool) -> None:
+    regions, searching = settings.target == "regions", settings.sigma_search != "edges"
+    if regions and has_scribbles:
+        raise ValueError("Scribbles name classes. Use target='classes', or no scribbles.")
+    if settings.kernel == "cosine" and stack.n_channels == 1:
+        raise ValueError("The cosine kernel compares mixes of channels, and this image has one.")
+    if regions and settings.method == "random_walk" and settings.kernel == "local":
+        raise ValueError(
+            "The walk between regions links only patches that touch, so it has no sparse colours "
+            "for a local kernel to adapt to. Use another kernel, or method='nystrom'."
+        )
+    if searching and settings.sigma is not None:
+        raise ValueError("sigma is given, so there is nothing for sigma_search to choose.")
+    if searching and (regions or has_scribbles):
+        raise ValueError(
+            f"sigma_search={settings.sigma_search!r} asks for classes that are compact in colour, "
+            "which regions and scribbled classes need not be. Use 'edges'."
+        )

@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..spectral.assignment import assign, count_clusters, eigengap
+from ..spectral.assignment import assign
 from ..spectral.compiled import Array
+from ..spectral.criteria import compactness, count_across_widths, eigengap
 from ..spectral.embedding import LandmarkEmbedding, unit_rows
-from ..spectral.kernel import landmark_spread
+from ..spectral.kernel import Width, kernel_width, landmark_spread
 from ..spectral.landmarks import choose_landmarks
-from ..spectral.nystrom import nystrom_embedding
+from ..spectral.nystrom import adaptive_basis, nystrom_embedding
 from ..spectral.voting import Voters
 from ..spectral.walk import walk_embedding
 from .cut import Cut
@@ -35,7 +36,7 @@ _RESOLVABLE = 1e-5  # weaker landmark eigenvalues drown in the rounding of the f
 
 
 class _Candidate(NamedTuple):
-    merit: float
+    merit: tuple[bool, float]  # whether it is sound, then how good
     embedding: LandmarkEmbedding
     scales: Array
     voters: Voters
@@ -66,17 +67,26 @@ class ClassFit:
         spectrum = Spectrum.of(best.embedding, points, voters.elect(self.palette.shades.T), found)
         return Cut(labels, spectrum, model, self._notes(k, found))
 
-    def _walk(self, sigma: float) -> LandmarkEmbedding:
+    def _walk(self, sigma: Width) -> LandmarkEmbedding:
         palette, steps = self.palette, self.settings.walk_steps
         return walk_embedding(palette.shades, palette.neighbours, self.landmarks, sigma, steps)
 
     def _embed(self, sigma: float, k: int) -> LandmarkEmbedding:
+        width = kernel_width(self.settings.kernel, self.landmarks, sigma)
         if self.settings.method == "random_walk":
-            return self._walk(sigma)
-        palette, gamma = self.palette, self.settings.gamma
-        return nystrom_embedding(
-            palette.shades, palette.weights, self.landmarks, sigma, gamma, k + 1
-        )
+            return self._walk(width)
+        basis = adaptive_basis(self.landmarks, width, self.settings.gamma, k + 1)
+        return nystrom_embedding(self.palette.shades, self.palette.weights, basis)
+
+    def _merit(self, embedding: LandmarkEmbedding, voters: Voters, k: int) -> tuple[bool, float]:
+        classes, criterion = voters.elect(self.palette.shades.T), self.settings.sigma_search
+        if criterion == "edges":
+            # Among cuts that are about equally good, a clear eigengap decides.
+            score = self.palette.merit(classes) + 0.05 * eigengap(embedding.eigenvalues, k)
+        else:
+            pixels = self.palette.typical_pixels()
+            score = compactness(criterion, self.palette.shades[pixels], classes[pixels])
+        return not _fault(embedding, k), score
 
     def _count_classes(self, report: Report) -> int:
         # The walk counts for both methods: shades that mingle in the image, as noise does, open no
@@ -85,7 +95,7 @@ class ClassFit:
         for width in _COUNTING_WIDTHS:
             report(0)
             spectra.append(self._walk(width * landmark_spread(self.landmarks)).eigenvalues)
-        return count_clusters(spectra)
+        return count_across_widths(spectra)
 
     def _best_cut(self, k: int, report: Report) -> _Candidate:
         if (sigma := self.settings.sigma) is None:
@@ -102,13 +112,10 @@ class ClassFit:
         for number, sigma in enumerate(sigmas):
             report(number / len(sigmas))
             embedding = self._embed(sigma, k)
-            # Among cuts that are about equally good, a clear eigengap decides.
-            bonus = 0.05 * eigengap(embedding.eigenvalues, k) - 100 * bool(_fault(embedding, k))
             for scales in _mode_scales(embedding, self.palette.weights, k):
                 rng = np.random.default_rng(self.settings.seed)
                 voters = assign(embedding, self.palette.weights, scales, rng)
-                merit = self.palette.merit(voters.elect(self.palette.shades.T))
-                yield _Candidate(merit + bonus, embedding, scales, voters)
+                yield _Candidate(self._merit(embedding, voters, k), embedding, scales, voters)
 
     def _by_brightness(self, voters: Voters) -> Voters:
         """Order the classes from dark to bright, and drop any that no shade falls into."""
@@ -146,7 +153,11 @@ def fit_classes(stack: Stack, look: Survey, settings: Settings, stages: Stages) 
     with stages("Landmarks"):
         palette = build_palette(pixels, features.residual_noise(stack), max(_SHADES, count), rng)
         # Counting shades alike spreads k-means landmarks over rare colours too.
-        weights = palette.areas if settings.sampler == "uniform" else np.ones_like(palette.areas)
+        weights = (
+            palette.areas
+            if settings.sampler in ("uniform", "leverage")
+            else np.ones_like(palette.areas)
+        )
         landmarks = choose_landmarks(palette.shades, weights, count, settings.sampler, rng)
     # Smoothing makes new shades along edges, but those are no classes.
     distinct = len(landmarks) if features.position_weight else min(look.n_colours, len(landmarks))

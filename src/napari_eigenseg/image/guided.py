@@ -7,9 +7,9 @@ import numpy as np
 
 from ..spectral.compiled import Array
 from ..spectral.embedding import unit_rows
-from ..spectral.kernel import landmark_spread
+from ..spectral.kernel import kernel_width, landmark_spread
 from ..spectral.landmarks import choose_landmarks
-from ..spectral.nystrom import nystrom_embedding
+from ..spectral.nystrom import adaptive_basis, nystrom_embedding
 from ..spectral.spreading import spread_labels
 from ..spectral.walk import walk_embedding
 from .context import Context, group_sizes
@@ -76,10 +76,13 @@ def fit_guided(
         landmarks = choose_landmarks(points, weights, count, settings.sampler, rng).astype(float)
 
     with stages("Solving"):
-        sigma = settings.sigma or landmark_spread(landmarks)
+        sigma = kernel_width(
+            settings.kernel, landmarks, settings.sigma or landmark_spread(landmarks)
+        )
         if settings.method == "nystrom":
             # Strokes can single out patterns far weaker than an unaided cut would use.
-            graph = nystrom_embedding(points, weights, landmarks, sigma, settings.gamma**2, k + 1)
+            basis = adaptive_basis(landmarks, sigma, settings.gamma**2, k + 1)
+            graph = nystrom_embedding(points, weights, basis)
             power = 1 / 2
         else:
             graph = walk_embedding(points, np.diag(weights), landmarks, sigma, steps=0)

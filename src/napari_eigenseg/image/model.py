@@ -63,7 +63,7 @@ class Model:
         If both images have a spacing, the detail size keeps its physical length. Otherwise their
         pixels are taken to be equally large.
         """
-        stack = Stack(image, axes, spacing, mask)
+        stack = Stack(image, axes, spacing, mask, self.settings.kernel == "cosine")
         expected = (len(self.features.colour.low), self.dtype)
         if (stack.n_channels, stack.dtype.name) != expected:
             raise ValueError(
@@ -78,7 +78,7 @@ class Model:
 
     def label(self, stack: Stack, report: Report) -> Array:
         """Label a checked image, tile by tile."""
-        elect = quick_election(self.voters)
+        elect = quick_election(self.voters.landmarks, self.voters.elect)
         names = np.array([0, *self.classes], np.uint16)
 
         def label_box(box: Box) -> Array:
@@ -123,6 +123,7 @@ def _parse(content: dict[str, Any]) -> Model:
     recipe, colour, voters = content["features"], content["features"]["colour"], content["voters"]
     channels, colours, count = len(colour["low"]), len(colour["mixing"]), len(voters["landmarks"])
     classes = numbers(content, "classes", len(content["classes"]), low=1)
+    settings = Settings(**content["settings"])
     context = recipe["context"] and Context(
         numbers(recipe["context"], "pixel", low=1e-30),
         numbers(recipe["context"], "gains", sum(group_sizes(colours).values())),
@@ -142,11 +143,11 @@ def _parse(content: dict[str, Any]) -> Model:
         features=features,
         voters=Voters(
             numbers(voters, "landmarks", count, features.count),
-            numbers(voters, "sigma", low=1e-12),
+            numbers(voters, "sigma", *[count] * (settings.kernel == "local"), low=1e-12),
             numbers(voters, "votes", count, len(classes)),
         ),
         classes=tuple(np.array(classes.astype(int).tolist(), np.uint16).tolist()),
-        settings=Settings(**content["settings"]),
+        settings=settings,
         dtype=np.dtype(content["dtype"]).name,
         spacing=content["spacing"] and tuple(numbers(content, "spacing", 3, low=1e-30).tolist()),
     )

@@ -38,6 +38,10 @@ class Palette:
         unexplained = self._roughness(residuals) / (self._roughness(self.shades) + _TINY)
         return float(np.log(1.001 - uncut) - _FINE_TERM * np.log(unexplained + 0.001))
 
+    def typical_pixels(self) -> Array:
+        """Return a thousand shade numbers, each about as often as it occurs in the image."""
+        return np.searchsorted(self.areas.cumsum(), (np.arange(1000) + 0.5) / 1000)
+
     def _roughness(self, values: Array) -> float:
         """Return half the mean squared difference between close neighbours."""
         pull = self.neighbours.sum(axis=1)[:, None] * values - self.neighbours @ values

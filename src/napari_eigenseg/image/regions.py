@@ -7,8 +7,9 @@ from scipy import sparse
 
 from ..spectral.compiled import Array
 from ..spectral.embedding import Embedding, unit_rows
+from ..spectral.kernel import kernel_width
 from ..spectral.landmarks import choose_landmarks
-from ..spectral.nystrom import nystrom_embedding
+from ..spectral.nystrom import adaptive_basis, nystrom_embedding
 from ..spectral.sparse_walk import sparse_walk_embedding
 from .colour import Colour
 from .cut import Cut
@@ -130,7 +131,10 @@ def _embed(graph: RegionGraph, settings: Settings, position_weight: float) -> Em
     points, weights = np.hstack([look, 2 * position_weight * place]), np.full(count, 1 / count)
     rng = np.random.default_rng(settings.seed)
     landmarks = choose_landmarks(points, weights, max(count // 4, 64), settings.sampler, rng)
-    return nystrom_embedding(points, weights, landmarks, sigma, settings.gamma, _MODES + 1)
+    width = kernel_width(settings.kernel, landmarks, sigma)
+    return nystrom_embedding(
+        points, weights, adaptive_basis(landmarks, width, settings.gamma, _MODES + 1)
+    )
 
 
 def _notes(k: int | None, found: int, is_constant: bool) -> tuple[str, ...]:

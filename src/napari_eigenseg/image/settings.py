@@ -75,16 +75,33 @@ class Settings:
         "kmeans",
         "Sampler",
         "How landmarks are picked. K-means spreads them over all kinds of pixel, k-means++ favours "
-        "unusual ones, and uniform picks at random, which can miss a rare class.",
-        choices=("kmeans", "kmeans++", "uniform"),
+        "unusual ones, leverage favours those that others explain badly, and uniform picks at "
+        "random, which can miss a rare class.",
+        choices=("kmeans", "kmeans++", "leverage", "uniform"),
+        advanced=True,
+    )
+    kernel: str = _setting(
+        "gaussian",
+        "Similarity",
+        "What makes two pixels alike. Gaussian: close values. Local: the same, but more lenient "
+        "among rare colours. Cosine: the same mix of channels, however bright.",
+        choices=("gaussian", "local", "cosine"),
         advanced=True,
     )
     sigma: float | None = _setting(
         None,
-        "Similarity σ",
+        "Width σ",
         "How different two pixels may look and still count as similar; 1 is the image's typical "
-        "contrast. Auto tries several and keeps the one whose borders follow the edges best.",
+        "contrast. Auto tries several and keeps the best.",
         limits=(0.001, 100),
+        advanced=True,
+    )
+    sigma_search: str = _setting(
+        "edges",
+        "Best σ by",
+        "How auto picks σ for unaided classes. Edges: borders should follow the image's edges. "
+        "Silhouette and Calinski–Harabasz: each class should be compact in colour.",
+        choices=("edges", "silhouette", "calinski_harabasz"),
         advanced=True,
     )
     gamma: float = _setting(

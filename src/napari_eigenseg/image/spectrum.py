@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 
-from ..spectral.assignment import eigengap
+import numpy as np
+
 from ..spectral.compiled import Array
+from ..spectral.criteria import eigengap
 from ..spectral.embedding import Embedding
 
 
@@ -18,7 +20,7 @@ class Spectrum:
     n_classes : int
         How many labels the result has.
     sigma : float
-        The kernel width used.
+        The kernel width used; for a local kernel, the median one.
     landmark_spectrum : array
         Eigenvalues of the landmarks' own kernel, descending, relative to the largest.
     gamma : float or None
@@ -51,7 +53,7 @@ class Spectrum:
         return cls(
             eigenvalues=solved.eigenvalues,
             n_classes=n_classes,
-            sigma=solved.sigma,
+            sigma=float(np.median(solved.sigma)),
             landmark_spectrum=solved.landmark_spectrum,
             gamma=solved.gamma,
             rank=solved.rank,

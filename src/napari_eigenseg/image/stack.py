@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -45,7 +45,10 @@ class Box(NamedTuple):
 
 
 class Stack:
-    """A checked image with its axes, spacing and mask. The image is never copied or changed."""
+    """A checked image with its axes, spacing and mask. The image is never copied or changed.
+
+    With ``unit_length``, each pixel's channels read as a direction, whatever its brightness.
+    """
 
     def __init__(
         self,
@@ -53,7 +56,9 @@ class Stack:
         axes: str | None = None,
         spacing: Sequence[float] | None = None,
         mask: Any = None,
+        unit_length: bool = False,
     ) -> None:
+        self._unit_length = unit_length
         self._image = _numeric(image, "image")
         shape = tuple(self._image.shape)
         if 0 in shape:
@@ -102,6 +107,10 @@ class Stack:
                 np.copyto(block, np.nan, where=self._mask[box.selection] == 0)
             if np.ma.is_masked(values):
                 np.copyto(block, np.nan, where=np.ma.getmaskarray(values).any(axis=0))
+        if self._unit_length:
+            with np.errstate(invalid="ignore"):  # infinity turns into NaN, as it should
+                lengths = np.hypot.reduce(blocks, axis=0)
+                blocks /= np.where(lengths == 0, 1, lengths)
         if self.ceiling is not None:
             blocks[:, (self.ceiling <= blocks.T).any(axis=-1).T] = np.nan
         return blocks
@@ -109,14 +118,13 @@ class Stack:
     def _fetch(self, box: Box) -> Array:
         """Return the part of a box that lies in the image, as (channel, z, y, x)."""
         frame, *spans = box.selection
-        values: Array
         if self._view is not None:
             values = self._view[frame][:, *spans]
         else:
             index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
             part = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
             values = self._arranged(np.asanyarray(part))[0]
-        return values
+        return cast("Array", values)
 
     def _arranged(self, pixels: Array) -> Array:
         return _arrange(pixels, self.axes.replace("S", "C"), "TCZYX")
@@ -136,7 +144,7 @@ def _numeric(array: Any, name: str) -> Any:
 def _arrange(array: Array, axes: str, order: str) -> Array:
     """View an array with its axes in ``order``, and length one for those that it lacks."""
     present = array.transpose([axes.index(axis) for axis in order if axis in axes])
-    return present[tuple(slice(None) if axis in axes else None for axis in order)]
+    return np.expand_dims(present, [i for i, axis in enumerate(order) if axis not in axes])
 
 
 def _zyx_spacing(spacing: Sequence[float] | None, axes: str) -> tuple[float, ...]:

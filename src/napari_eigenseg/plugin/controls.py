@@ -12,6 +12,7 @@ _NAMES = {
     "random_walk": "random walk",
     "kmeans": "k-means",
     "kmeans++": "k-means++",
+    "calinski_harabasz": "Calinski–Harabasz",
 }
 _STEPPED = {"position_weight": 0.1}  # other fractions are typed: they span many magnitudes
 

@@ -1,16 +1,11 @@
 """From an embedding to clusters."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from .compiled import Array
 from .embedding import LandmarkEmbedding, unit_rows
 from .kmeans import kmeans
 from .voting import Voters
-
-_MOST_CLUSTERS = 12
-_CLEAR_GAP = 0.45  # a smooth run of values opens gaps of up to about 0.35
 
 
 def assign(
@@ -21,23 +16,11 @@ def assign(
     There are as many clusters as scales, or fewer if the points have fewer distinct directions.
     """
     k = len(scales)
-    directions = unit_rows(embedding.coordinates[:, :k] * scales)
-    centres = unit_rows(kmeans(directions, weights, k, rng, restarts=10).astype(float))
+    centres = cluster_directions(embedding.coordinates[:, :k] * scales, weights, k, rng)
     votes = embedding.extension[:, :k] * scales @ centres.T
     return Voters(embedding.landmarks, embedding.sigma, votes / np.abs(votes).max())
 
 
-def eigengap(eigenvalues: Array, k: int) -> float:
-    """Return the drop after the k-th eigenvalue."""
-    padded = np.append(eigenvalues, np.zeros(k + 1))
-    return float(padded[k - 1] - padded[k])
-
-
-def count_clusters(spectra: Sequence[Array]) -> int:
-    """Choose k from the eigenvalues at several kernel widths.
-
-    Nested groups open a gap at each level, so the finest clear gap wins, or else the widest.
-    """
-    counts = np.arange(2, _MOST_CLUSTERS + 1)
-    gaps = np.array([max(eigengap(spectrum, k) for spectrum in spectra) for k in counts.tolist()])
-    return int(counts[gaps >= min(_CLEAR_GAP, gaps.max())][-1])
+def cluster_directions(rows: Array, weights: Array, k: int, rng: np.random.Generator) -> Array:
+    """Return unit vectors for at most k clusters of the rows' directions."""
+    return unit_rows(kmeans(unit_rows(rows), weights, k, rng, restarts=10).astype(float))

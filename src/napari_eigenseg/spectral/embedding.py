@@ -3,15 +3,17 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import linalg
 
 from .compiled import Array
+from .kernel import Width
 
 
 @dataclass(frozen=True, kw_only=True)
 class Embedding:
     """The modes, on the points that were fitted."""
 
-    sigma: float
+    sigma: Width
     eigenvalues: Array  # (modes,), descending
     coordinates: Array  # (n, modes)
     degrees: Array  # (n,), for weights that sum to one
@@ -33,9 +35,13 @@ class LandmarkEmbedding(Embedding):
     extension: Array  # (m, modes)
 
 
-def descending_eigh(symmetric: Array) -> tuple[Array, Array]:
+def descending_eigh(symmetric: Array, count: int | None = None) -> tuple[Array, Array]:
     """Return eigenvalues, largest first, and eigenvectors whose largest entry is positive."""
-    values, vectors = np.linalg.eigh(symmetric)
+    size = len(symmetric)
+    if count is None or count >= size:
+        values, vectors = np.linalg.eigh(symmetric)
+    else:
+        values, vectors = linalg.eigh(symmetric, subset_by_index=(size - count, size - 1))
     peaks = vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))]
     return values[::-1], (vectors * np.sign(peaks))[:, ::-1]
 

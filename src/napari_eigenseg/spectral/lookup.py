@@ -5,26 +5,27 @@ from collections.abc import Callable
 import numpy as np
 
 from .compiled import Array, compiled
-from .voting import Voters
+
+Election = Callable[[Array], Array]  # from (d, n) columns to classes from 1
 
 _CELLS = {1: 4096, 2: 192, 3: 40}  # along each feature; with more features a table is too large
 _MARGIN = 0.15  # beyond the landmarks, of their range
 _BLOCK = 1024
 
 
-def quick_election(voters: Voters) -> Callable[[Array], Array]:
-    """Return a faster `Voters.elect`.
+def quick_election(landmarks: Array, vote: Election) -> Election:
+    """Return a faster ``vote``, for points that lie among the landmarks.
 
     A grid is laid over the features. A point in a cell whose corners all have one class gets that
     class, and only the others are put to the vote.
     """
-    features = voters.landmarks.shape[1]
+    features = landmarks.shape[1]
     if features not in _CELLS:
-        return voters.elect
-    cells, span = _CELLS[features], np.ptp(voters.landmarks, axis=0).astype(float) + 1e-3
-    low, width = voters.landmarks.min(axis=0) - _MARGIN * span, span * (1 + 2 * _MARGIN) / cells
+        return vote
+    cells, span = _CELLS[features], np.ptp(landmarks, axis=0).astype(float) + 1e-3
+    low, width = landmarks.min(axis=0) - _MARGIN * span, span * (1 + 2 * _MARGIN) / cells
     grid = np.indices((cells + 1,) * features)
-    table = voters.elect((grid.reshape(features, -1).T * width + low).T).reshape(grid.shape[1:])
+    table = vote((grid.reshape(features, -1).T * width + low).T).reshape(grid.shape[1:])
     for _ in range(features):
         table = np.moveaxis(table[1:] * (table[1:] == table[:-1]), 0, -1)
     # A rim of undecided cells catches every point outside the grid.
@@ -36,7 +37,7 @@ def quick_election(voters: Voters) -> Callable[[Array], Array]:
         winners = np.empty(columns.shape[1], np.uint16)
         _look_up(columns, origin, gain, cells + 2, flat, winners)
         undecided = np.flatnonzero(winners == 0)
-        winners[undecided] = voters.elect(columns.take(undecided, axis=1))
+        winners[undecided] = vote(columns.take(undecided, axis=1))
         return winners
 
     return elect

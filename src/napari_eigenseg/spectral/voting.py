@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from .compiled import Array, compiled
+from .kernel import Width
 
 _BLOCK = 128  # points at a time: their distances to all landmarks stay in the first-level cache
 _LOWEST_POWER = np.float32(-80)  # keeps products clear of slow subnormal numbers
@@ -21,7 +22,7 @@ class Voters:
     """
 
     landmarks: Array  # (m, d)
-    sigma: float
+    sigma: Width
     votes: Array  # (m, k)
 
     def elect(self, columns: Array) -> Array:
@@ -30,7 +31,7 @@ class Voters:
         _elect(
             np.ascontiguousarray(columns, np.float32),
             np.ascontiguousarray(self.landmarks, np.float32),
-            np.float32(np.log2(np.e) / self.sigma**2),
+            np.full(len(self.landmarks), np.sqrt(np.log2(np.e)) / self.sigma, np.float32),
             np.ascontiguousarray(self.votes, np.float32),
             winners,
         )
@@ -39,13 +40,14 @@ class Voters:
 
 @compiled
 def _elect(
-    columns: Array, landmarks: Array, sharpness: np.float32, votes: Array, winners: Array
+    columns: Array, landmarks: Array, sharpness: Array, votes: Array, winners: Array
 ) -> None:
     # Every innermost loop runs over the points of a block, so that it vectorises.
     distances = np.empty((len(landmarks), _BLOCK), np.float32)
     tallies = np.empty((votes.shape[1], _BLOCK), np.float32)
     block = np.zeros((len(columns), _BLOCK), np.float32)
     closest, similarity = np.empty(_BLOCK, np.float32), np.empty(_BLOCK, np.float32)
+    own = np.zeros(_BLOCK, np.float32)  # each point borrows the sharpness of its closest landmark
     c0, c1, c2, c3, c4, c5 = _SERIES
     bits = similarity.view(np.int32)
     for start in range(0, len(winners), _BLOCK):
@@ -64,13 +66,16 @@ def _elect(
                 origin = landmarks[landmark, feature]
                 for i in range(size):
                     row[i] += (block[feature, i] - origin) * (block[feature, i] - origin)
+            sharp = sharpness[landmark]
             for i in range(size):
+                row[i] *= sharp
+                own[i] = sharp if row[i] < closest[i] else own[i]
                 closest[i] = row[i] if row[i] < closest[i] else closest[i]
 
         for landmark in range(len(landmarks)):
             for i in range(size):
                 # Relative to the closest landmark, so that a far point's row cannot underflow.
-                power = (closest[i] - distances[landmark, i]) * sharpness
+                power = (closest[i] - distances[landmark, i]) * own[i]
                 power = power if power > _LOWEST_POWER else _LOWEST_POWER
                 whole = np.floor(power)
                 x = power - whole

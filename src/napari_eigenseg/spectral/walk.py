@@ -4,22 +4,22 @@ import numpy as np
 
 from .compiled import Array
 from .embedding import LandmarkEmbedding, descending_eigh
-from .kernel import gaussian_kernel, landmark_links
+from .kernel import Width, gaussian_kernel, landmark_links
 
 
-def walk_modes(affinity: Array) -> tuple[Array, Array]:
+def walk_modes(affinity: Array, count: int | None = None) -> tuple[Array, Array]:
     """Return the eigenvalues, descending, and right eigenvectors of P = D⁻¹W.
 
     They come from the symmetric matrix with the same spectrum. On landmarks, a dense solver is
     quicker than Lanczos and always converges.
     """
     scale = 1 / np.sqrt(np.maximum(affinity.sum(axis=1), 1e-12 * affinity.sum()))
-    values, vectors = descending_eigh(affinity * scale * scale[:, None])
+    values, vectors = descending_eigh(affinity * scale * scale[:, None], count)
     return values, vectors * scale[:, None]
 
 
 def walk_embedding(
-    points: Array, moves: Array, landmarks: Array, sigma: float, steps: int
+    points: Array, moves: Array, landmarks: Array, sigma: Width, steps: int
 ) -> LandmarkEmbedding:
     """Embed points by the slowest modes of a walk between their landmarks.
 
@@ -32,7 +32,7 @@ def walk_embedding(
     moves : (n, n) array
         Symmetric weights of the moves between points; sums to one.
     landmarks : (m, d) array
-    sigma : float
+    sigma : float or (m,) array
         Width of the kernel that links points to landmarks.
     steps : int
         Pᵗ has the eigenvectors of P, so t acts only through the weights λᵗ.

@@ -1,0 +1,128 @@
+"""Random-walk spectral clustering as an estimator."""
+
+from typing import Any
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ..spectral.assignment import cluster_directions
+from ..spectral.compiled import Array
+from ..spectral.criteria import modularity
+from ..spectral.kmeans import kmeans, nearest
+from ..spectral.walk import walk_modes
+from .base import LandmarkClustering
+from .checks import check_choice, check_number
+from .links import LINKS, count_clusters, landmark_affinity, nearest_links
+
+_STEPS = (5, 3, 7, 1, 15, 31)  # to search; the first wins a tie
+
+
+class RandomWalkSpectralClustering(LandmarkClustering):
+    """Spectral clustering by a walk between points and their few nearest landmarks.
+
+    Parameters
+    ----------
+    n_clusters : int, optional
+        By default the eigengap decides, from 2 to 20.
+    n_landmarks : int
+        At most a fifth of the fitted rows are used.
+    sampler : {"kmeans", "kmeans++", "uniform", "leverage"}
+    kernel : {"local", "cosine"}
+        Links are always scaled locally. "cosine" first scales rows to unit length.
+    n_links : int
+        Landmarks for each point.
+    walk_steps : int or "modularity"
+        The t in the modes' weights λᵗ, or the criterion to search by.
+    n_components : int, "auto" or None
+        Reduce by PCA first. "auto" reduces more than 100 columns to 40.
+    max_samples : int
+        The most rows to fit on.
+    random_state : int or RandomState, optional
+
+    Attributes
+    ----------
+    labels_, n_clusters_, landmarks_, eigenvalues_, walk_steps_
+    rank_ : int
+        The number of modes in the embedding.
+    reducer_ : PCA or None
+    """
+
+    _rows_per_landmark = 5
+
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        n_landmarks: int = 1000,
+        sampler: str = "kmeans",
+        kernel: str = "local",
+        n_links: int = LINKS,
+        walk_steps: int | str = 5,
+        n_components: int | str | None = "auto",
+        max_samples: int = 20_000,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.n_landmarks = n_landmarks
+        self.sampler = sampler
+        self.kernel = kernel
+        self.n_links = n_links
+        self.walk_steps = walk_steps
+        self.n_components = n_components
+        self.max_samples = max_samples
+        self.random_state = random_state
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_choice("The walk has no global σ, so kernel", self.kernel, ("local", "cosine"))
+        check_number("n_links", self.n_links, 2, 1000, whole=True)
+        if self.walk_steps != "modularity":
+            check_number("walk_steps, unless 'modularity',", self.walk_steps, 1, 1000, whole=True)
+
+    def _fit_sample(self, rng: np.random.Generator) -> None:
+        links = nearest_links(self._sample, self._landmarks, self.n_links)
+        affinity, k = landmark_affinity(links), self.n_clusters or count_clusters(links)
+        # Twice k modes, so that a few stray points with a mode of their own displace no cluster.
+        eigenvalues, modes = walk_modes(affinity, 2 * k)
+        rates = 1 - eigenvalues
+        modes = modes / np.sqrt(np.maximum(rates, rates[min(k, len(rates) - 1)] / 2 + 1e-9))
+        by_pieces, weights = self._group_pieces(affinity, k, rng), np.ones(links.shape[0])
+
+        def votes_after(steps: int) -> Array:
+            if by_pieces is not None:
+                return by_pieces
+            extension = modes * eigenvalues**steps
+            return np.asarray(extension @ cluster_directions(links @ extension, weights, k, rng).T)
+
+        choices = _STEPS if isinstance(self.walk_steps, str) else (self.walk_steps,)
+        votes = {steps: votes_after(steps) for steps in choices}
+        labels = {steps: (links @ votes[steps]).argmax(axis=1) for steps in choices}
+        self.walk_steps_ = max(choices, key=lambda steps: modularity(links, labels[steps]))
+        self._votes = votes[self.walk_steps_][:, np.unique(labels[self.walk_steps_])]
+        self._extension = modes * eigenvalues**self.walk_steps_
+        self.n_clusters_ = self._votes.shape[1]
+        self.eigenvalues_, self.rank_ = eigenvalues, len(eigenvalues)
+
+    def _group_pieces(self, affinity: Array, k: int, rng: np.random.Generator) -> Array | None:
+        """Return votes that group a graph's pieces by position, if it has k or more large ones.
+
+        No walk can say which of those belong together.
+        """
+        piece, degrees = connected_components(affinity > 0)[1], affinity.sum(axis=1) + 1e-12
+        masses = np.bincount(piece, degrees)
+        if (masses > 0.1 / k).sum() < k:
+            return None
+        sums = np.column_stack([np.bincount(piece, degrees * axis) for axis in self._landmarks.T])
+        centres = sums / masses[:, None]
+        return np.asarray(
+            np.eye(k)[nearest(centres, kmeans(centres, masses, k, rng, restarts=50))[piece]]
+        )
+
+    def _embed(self, rows: Array) -> Array:
+        return np.asarray(nearest_links(rows, self._landmarks, self.n_links) @ self._extension)
+
+    def _elect(self, columns: Array) -> Array:
+        if not columns.size:
+            return np.empty(0, np.uint16)
+        tallies = nearest_links(columns.T, self._landmarks, self.n_links) @ self._votes
+        return np.asarray(tallies.argmax(axis=1) + 1, np.uint16)

@@ -1,0 +1,53 @@
+"""Judging a clustering, and counting clusters, with no reference labels."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .compiled import Array
+
+_MOST_CLASSES = 12
+_CLEAR_GAP = 0.45  # a smooth run of values opens gaps of up to about 0.35
+
+
+def eigengap(eigenvalues: Array, k: int) -> float:
+    """Return the drop after the k-th eigenvalue."""
+    padded = np.append(eigenvalues, np.zeros(k + 1))
+    return float(padded[k - 1] - padded[k])
+
+
+def count_across_widths(spectra: Sequence[Array]) -> int:
+    """Choose k from a kernel's eigenvalues at several widths.
+
+    Nested groups open a gap at each level, so the finest clear gap wins, or else the widest.
+    """
+    counts = np.arange(2, _MOST_CLASSES + 1)
+    gaps = np.array([max(eigengap(spectrum, k) for spectrum in spectra) for k in counts.tolist()])
+    return int(counts[gaps >= min(_CLEAR_GAP, gaps.max())][-1])
+
+
+def count_by_relative_gap(rates: Array) -> int:
+    """Choose k, from 2, where a Laplacian's ascending eigenvalues grow by the largest factor.
+
+    On a graph of near neighbours all gaps are tiny, so only their ratios tell.
+    """
+    floored = np.maximum(rates[1:], 0) + 1e-3 * rates[-1] + 1e-12
+    return 2 + int(np.argmax(floored[1:] / floored[:-1])) if len(rates) > 2 else 1
+
+
+def modularity(links: Any, labels: Array) -> float:
+    """Return how much more often than by chance a step point-landmark-point stays in a cluster."""
+    members = (labels[:, None] == np.unique(labels)) / len(labels)
+    arrivals = links.T @ members
+    staying = (arrivals**2).sum(axis=1) / (arrivals.sum(axis=1) + 1e-300)
+    return float(staying.sum() - (members.sum(axis=0) ** 2).sum())
+
+
+def compactness(criterion: str, points: Array, labels: Array) -> float:
+    """Return the "silhouette" or "calinski_harabasz" score; higher is better."""
+    from sklearn import metrics  # slow to import, and off the default path
+
+    if not 1 < len(np.unique(labels)) < len(labels):
+        return -1.0
+    return float(getattr(metrics, f"{criterion}_score")(points, labels))
