@@ -1,0 +1,38 @@
+"""An array together with what is known about it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True, eq=False)
+class Micrograph:
+    """What `read_image` returns. It can stand wherever an image can.
+
+    Attributes
+    ----------
+    data : NumPy or Dask array
+    axes : str or None
+        A letter for each axis, out of T, Z, Y, X, C and S; None if unknown.
+    spacing : tuple of float, or None
+        The pixel size in µm along the Z, Y and X that there are, in their order in ``axes``.
+    channel_names : tuple of str, or None
+        One for each index of C.
+    """
+
+    data: Any
+    axes: str | None = None
+    spacing: tuple[float, ...] | None = None
+    channel_names: tuple[str, ...] | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(self.data.shape)
+
+    @property
+    def dtype(self) -> Any:
+        return self.data.dtype
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(self.data, dtype, copy=copy)
