@@ -9,6 +9,15 @@ contributions:
     - id: napari-eigenseg.spectrum
       title: Spectrum
       python_name: napari_eigenseg.plugin.spectrum_dock:SpectrumDock
+    - id: napari-eigenseg.table
+      title: Table
+      python_name: napari_eigenseg.plugin.table_dock:TableDock
+    - id: napari-eigenseg.read_labels
+      title: Open calibrated labels
+      python_name: napari_eigenseg.plugin.reader:get_reader
+    - id: napari-eigenseg.write_labels
+      title: Save calibrated labels
+      python_name: napari_eigenseg.plugin.writer:write_layer
     - id: napari-eigenseg.immunohistochemistry
       title: Open the immunohistochemistry sample
       python_name: napari_eigenseg.plugin.samples:immunohistochemistry
@@ -29,6 +38,17 @@ contributions:
       display_name: Segment
     - command: napari-eigenseg.spectrum
       display_name: Spectrum
+    - command: napari-eigenseg.table
+      display_name: Table
+  readers:
+    - command: napari-eigenseg.read_labels
+      filename_patterns: ["*.labels.ome.tif", "*.labels.ome.zarr"]
+      accepts_directories: true
+  writers:
+    - command: napari-eigenseg.write_labels
+      display_name: Calibrated labels
+      layer_types: [labels]
+      filename_extensions: [.labels.ome.tif, .labels.ome.zarr, .ome.tif, .ome.tiff, .ome.zarr]
   menus:
     napari/layers/segment:
       - command: napari-eigenseg.segment

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Writing a file, or a Zarr folder, whole or not at all."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -6,10 +6,26 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 
+def is_zarr(path: Path) -> bool:
+    """Tell whether a folder holds the metadata of a Zarr group or array, whatever its name."""
+    return any((path / name).is_file() for name in ("zarr.json", ".zgroup", ".zarray"))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a draft with the same name, which takes the place of ``path`` if all goes well."""
+    """Yield a draft with the same name, which takes the place of ``path`` if all goes well.
+
+    The draft may become a file or a folder. The only folder that is ever replaced is a Zarr.
+    """
+    if path.is_dir() and not is_zarr(path):
+        raise ValueError(f"{path} is a folder that is not a Zarr, so it is kept. Use another name.")
     with TemporaryDirectory(prefix=".eigenseg-", dir=path.parent) as folder:
-        draft = Path(folder) / path.name
+        draft, earlier = Path(folder) / path.name, Path(folder) / f"{path.name}.old"
         yield draft
-        draft.replace(path)
+        try:
+            if draft.is_dir() and path.is_dir():  # a rename cannot replace a folder with contents
+                path.rename(earlier)
+            draft.replace(path)
+        finally:
+            if earlier.exists() and not path.exists():
+                earlier.rename(path)

@@ -1,58 +1,89 @@
-"""Reading an image file as it is meant to be seen."""
+"""Finding image files, and reading them as they are meant to be seen."""
 
+import os
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
-import imagecodecs
 import numpy as np
-import tifffile
-from PIL import Image, ImageOps
 
-from ..spectral.compiled import Array
+from ..image.atomic import is_zarr
+from ..image.micrograph import Micrograph
+from .picture import read_picture
+from .tiff import read_tiff, read_tiff_metadata
 
-_PNG_DEEP_COLOUR = (b"\x10\x02", b"\x10\x04", b"\x10\x06")  # bit depth and colour type
-
-
-class ImageFile(NamedTuple):
-    pixels: Array
-    axes: str | None  # None where the file does not say
+_TIFF = (".tif", ".tiff", ".btf")
+_PICTURES = (".png", ".jpg", ".jpeg", ".bmp")
 
 
-def read_file(path: Path) -> ImageFile:
-    """Read a TIFF's first series, or a PNG, JPEG or other common picture."""
+def read_image(path: str | os.PathLike[str]) -> Micrograph:
+    """Read a TIFF, ImageJ, OME-TIFF, OME-Zarr, PNG or JPEG image.
+
+    Parameters
+    ----------
+    path : str or path
+        A local file, or the folder of an OME-Zarr.
+
+    Returns
+    -------
+    Micrograph
+        The first image in the file at its finest level, with the axes, pixel size in µm and
+        channel names that the file records. OME-Zarr gives a lazy Dask array.
+
+    Raises
+    ------
+    ValueError
+        If the file is missing, truncated, too large or not an image.
+    """
+    file = Path(path)
     try:
-        return _read_tiff(path) if path.suffix.lower() in (".tif", ".tiff") else _read_picture(path)
+        if not file.exists():
+            raise ValueError("there is no such file")
+        if file.is_dir():
+            return _read_folder(file)
+        return read_tiff(file) if file.suffix.lower() in _TIFF else read_picture(file)
     except Exception as error:  # decoders raise all kinds of errors for a damaged file
-        raise ValueError(f"It cannot be read as an image: {error}") from error
+        cause = str(error).rstrip(".") or type(error).__name__
+        raise ValueError(f"{file} cannot be read as an image: {cause}.") from error
 
 
-def _read_tiff(path: Path) -> ImageFile:
-    with tifffile.TiffFile(path) as file:
-        series = file.series[0]
-        pixels, axes, page = series.asarray(), series.axes, series.keyframe
-        # ImageJ stores its display colours as a palette, but the values are intensities.
-        if page.photometric == tifffile.PHOTOMETRIC.PALETTE and not file.is_imagej:
-            pixels, axes = np.moveaxis(np.asarray(page.colormap)[:, pixels], 0, -1), axes + "S"
-        elif page.photometric == tifffile.PHOTOMETRIC.MINISWHITE and not file.is_imagej:
-            pixels = ~pixels if pixels.dtype.kind in "bui" else -pixels
-        elif page.photometric == tifffile.PHOTOMETRIC.SEPARATED and page.samplesperpixel == 4:
-            *inks, black = np.split(np.invert(pixels).astype(np.float32), 4, axes.index("S"))
-            pixels = np.concatenate(inks, axes.index("S")) * black
-        elif page.photometric != tifffile.PHOTOMETRIC.RGB and "S" in axes:
-            has_alpha = any(page.extrasamples) and page.samplesperpixel == 2
-            is_colour = page.photometric == tifffile.PHOTOMETRIC.YCBCR
-            axes = axes if has_alpha or is_colour else axes.replace("S", "C")
-    return ImageFile(pixels, axes if set(axes) <= set("TZYXCS") else None)
+def read_metadata(path: str | os.PathLike[str]) -> Micrograph | None:
+    """Describe a TIFF or OME-Zarr as `read_image` would, without decoding its pixels.
+
+    ``data`` has the image's shape and dtype, but takes no memory. Other files, and those that
+    cannot be read, give None.
+    """
+    file = Path(path)
+    try:
+        if file.is_dir():
+            image = _read_folder(file)
+            return replace(image, data=np.broadcast_to(np.zeros((), image.dtype), image.shape))
+        return read_tiff_metadata(file) if file.suffix.lower() in _TIFF else None
+    except Exception:  # as in read_image
+        return None
 
 
-def _read_picture(path: Path) -> ImageFile:
-    with Image.open(path) as picture:
-        if getattr(picture, "n_frames", 1) > 1 and picture.format != "MPO":
-            raise ValueError("it is an animation; save its frames as a TIFF stack")
-        if picture.format == "PNG" and (data := path.read_bytes())[24:26] in _PNG_DEEP_COLOUR:
-            return ImageFile(imagecodecs.png_decode(data), "YXS")  # Pillow would keep only 8 bits
-        upright = ImageOps.exif_transpose(picture)
-    if upright.mode in ("P", "PA", "CMYK", "YCbCr"):
-        upright = upright.convert("RGBA")
-    pixels = np.asarray(upright)
-    return ImageFile(pixels, "YXS"[: pixels.ndim])
+def find_images(paths: Iterable[Path]) -> list[Path]:
+    """Replace each folder by the images directly in it, sorted by name. Files stay as given."""
+    found: list[Path] = []
+    for path in paths:
+        if path.is_dir() and not _is_image(path):
+            inside = [p for p in path.iterdir() if not p.name.startswith(".") and _is_image(p)]
+            found += sorted(inside, key=lambda p: (p.name.casefold(), p.name))
+        else:
+            found.append(path)
+    return found
+
+
+def _is_image(path: Path) -> bool:
+    if path.is_dir():  # a damaged Zarr counts too, so that it is reported and not passed over
+        return path.suffix.lower() == ".zarr" or is_zarr(path)
+    return path.suffix.lower() in _TIFF + _PICTURES
+
+
+def _read_folder(path: Path) -> Micrograph:
+    if not is_zarr(path):
+        raise ValueError("it is a folder with no OME-Zarr metadata")
+    from .ome_zarr import read_ome_zarr
+
+    return read_ome_zarr(path)

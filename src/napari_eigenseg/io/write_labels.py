@@ -1,0 +1,93 @@
+"""Writing labels as calibrated OME-TIFF or OME-Zarr."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tifffile
+
+from ..image.atomic import replacing
+from ..image.axes import label_axes, resolve_axes
+from .layout import LABELS_NOTE, rearranged
+
+
+def write_labels(
+    path: str | os.PathLike[str],
+    labels: Any,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+) -> None:
+    """Save labels, whole or not at all, so that `read_image` gives them back.
+
+    Parameters
+    ----------
+    path : str or path
+        OME-Zarr if it ends in ``.zarr``, or else OME-TIFF. An earlier file is replaced.
+    labels : NumPy or Dask array of integers
+    axes : str, optional
+        T, Z, Y and X in any order; by default, the last of "TZYX". C and S are ignored, so the
+        image's axes will do.
+    spacing : sequence of float, optional
+        The pixel size in µm along the Z, Y and X that there are, in their order in ``axes``.
+    """
+    file = Path(path)
+    labels, own = _checked(labels if hasattr(labels, "dask") else np.asarray(labels), axes)
+    steps, stored = _steps(spacing, own), "".join(axis for axis in "TZYX" if axis in own)
+    data = rearranged(labels, own, stored)
+    with replacing(file) as draft:
+        if file.suffix.lower() == ".zarr":
+            from .ome_zarr import write_ome_zarr
+
+            write_ome_zarr(draft, data, stored, steps, LABELS_NOTE + own)
+        else:
+            _write_ome_tiff(draft, np.asarray(data), stored, steps, LABELS_NOTE + own)
+
+
+def _checked(labels: Any, axes: str | None) -> tuple[Any, str]:
+    if labels.dtype.kind not in "bui" or 0 in labels.shape:
+        raise ValueError(
+            f"Labels must be integers, and not empty; got {labels.dtype} of shape {labels.shape}."
+        )
+    given = "TZYX"[-labels.ndim :] if axes is None else axes.upper()
+    own = label_axes(given)
+    if len(own) < len(given) == labels.ndim:  # as on a layer that lies over an image's channels
+        sizes = zip(given, labels.shape, strict=True)
+        if all(size == 1 for axis, size in sizes if axis not in own):
+            labels = rearranged(labels, given, own)
+    own = resolve_axes(own, labels.shape)
+    return labels.astype(np.uint8) if labels.dtype == bool else labels, own
+
+
+def _steps(spacing: Sequence[float] | None, axes: str) -> dict[str, float]:
+    if spacing is None:
+        return {}
+    spatial, steps = axes.replace("T", ""), np.asarray(spacing, float)
+    if steps.shape not in ((), (len(spatial),)) or not (np.isfinite(steps) & (steps > 0)).all():
+        raise ValueError(
+            f"spacing must be a positive number for each of {', '.join(spatial)}; got {spacing!r}."
+        )
+    return dict(zip(spatial, np.broadcast_to(steps, len(spatial)).tolist(), strict=True))
+
+
+def _write_ome_tiff(path: Path, data: Any, axes: str, steps: dict[str, float], note: str) -> None:
+    if data.itemsize == 8:  # OME has no 64-bit integers
+        narrow = data.astype(np.int32 if data.min() < 0 else np.uint32)
+        if not np.array_equal(narrow, data):
+            raise ValueError("These labels need more than the 32 bits of OME-TIFF. Use OME-Zarr.")
+        data = narrow
+    sizes = {f"PhysicalSize{axis}": step for axis, step in steps.items()}  # µm is OME's default
+    tifffile.imwrite(
+        path,
+        data,
+        ome=True,
+        bigtiff=data.nbytes > 2**31,
+        photometric="minisblack",
+        compression="zlib",  # every reader has it, and level 1 is enough for labels
+        compressionargs={"level": 1},
+        # For programs that do not read OME-XML.
+        resolution=(1e4 / steps["X"], 1e4 / steps["Y"]) if steps else None,
+        resolutionunit="centimeter" if steps else None,
+        metadata={"axes": axes, "Description": note, **sizes},
+    )
