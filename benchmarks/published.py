@@ -90,7 +90,7 @@ def walk_against_standard() -> None:
         options = {"affinity": "nearest_neighbors", "eigen_solver": "lobpcg"}
         standard = measure("scikit-learn", SpectralClustering, table, seeds=range(3), **options)
         print(f"  {standard / measure('walk', Walk, table):.1f} times as fast")
-    image = load_sample("immunohistochemistry").image
+    image = load_sample("immunohistochemistry")[0].data
     for _ in range(2):
         seconds = sum(segment(image, 4, method="random_walk").seconds.values())
     print(f"A 512² RGB image, k = 4, by the walk: {seconds:.2f} s")

@@ -19,7 +19,7 @@ METHODS = ("nystrom", "random_walk")
 
 def micrograph(side: int) -> np.ndarray:
     """Mirror a real micrograph up to this size, with fresh noise so that no tile repeats."""
-    tile = load_sample("immunohistochemistry").image
+    tile = load_sample("immunohistochemistry")[0].data
     image = np.pad(tile, [(0, side - len(tile))] * 2 + [(0, 0)], "symmetric")
     return image ^ np.random.default_rng(0).integers(0, 4, image.shape, np.uint8)
 

@@ -8,3 +8,19 @@ settings.load_profile("seeded")
 @pytest.fixture(params=["nystrom", "random_walk"])
 def method(request):
     return request.param
+
+
+@pytest.fixture
+def viewer(make_napari_viewer, npe2pm):
+    with npe2pm.tmp_plugin(package="napari-eigenseg"), npe2pm.tmp_plugin(package="napari"):
+        yield make_napari_viewer(show=True)
+
+
+@pytest.fixture
+def widget(viewer):
+    return viewer.window.add_plugin_dock_widget("napari-eigenseg", "Segment")[1]
+
+
+@pytest.fixture
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

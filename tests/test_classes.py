@@ -53,11 +53,9 @@ def test_dim_and_bright_objects_are_both_cut_at_half_height():
         assert iou(found == found[numbers == number].max(), numbers == number) > 0.8
 
 
-def test_seeds_agree_on_a_real_image(method):
-    image = load_sample("immunohistochemistry").image
-    first, *others = (
-        segment(image, 3, method=method, seed=s).labels.ravel()[::7] for s in range(3)
-    )
+def test_seeds_agree_on_a_real_image():
+    image = load_sample("immunohistochemistry")[0].data
+    first, *others = (segment(image, 3, seed=s).labels.ravel()[::7] for s in range(3))
     assert min(adjusted_rand_score(first, other) for other in others) > 0.8
 
 
@@ -69,6 +67,14 @@ def test_axes_decide_the_shape():
     assert_array_equal(
         segment(image.transpose(2, 0, 1), 2, axes="XZY").labels, volume.transpose(2, 0, 1)
     )
+
+
+def test_slices_of_noise_stay_background():
+    truth = np.stack([discs(0)] * 6 + [discs(5)] * 4)
+    labels = segment(noisy(truth, 0.1)[None], 2, axes="TZYX").labels
+    assert labels.shape == (1, 10, 160, 160)
+    assert (labels[0, :6] == 1).all()
+    assert iou(labels[0] == 2, truth) > 0.9
 
 
 def test_grey_stored_as_colour_is_grey():
@@ -198,11 +204,11 @@ def test_the_local_kernel_has_a_width_for_each_landmark(method, tmp_path):
 
 
 @pytest.mark.parametrize("criterion", ["silhouette", "calinski_harabasz"])
-def test_sigma_can_be_chosen_by_compactness(criterion, method):
-    image = load_sample("cell").image
+def test_sigma_can_be_chosen_by_compactness(criterion):
+    image = load_sample("cell")[0].data
     pixels, scores = image.reshape(-1, 1)[::97], []
     for search in (criterion, "edges"):
-        labels = segment(image, 4, method=method, sigma_search=search, detail_size=0).labels
+        labels = segment(image, 4, sigma_search=search, detail_size=0).labels
         scores.append(getattr(metrics, f"{criterion}_score")(pixels, labels.ravel()[::97]))
     assert scores[0] > scores[1]
 

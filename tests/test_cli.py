@@ -1,126 +1,197 @@
-"""The command line, and the files that it reads and writes."""
+"""The command line and its batches."""
 
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
-import imagecodecs
 import numpy as np
+import pandas as pd
 import pytest
 import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
-from scenes import three_greys
+from scenes import noisy, phases, three_greys
 from typer.testing import CliRunner
 
-from napari_eigenseg import segment
+from napari_eigenseg import fit, load_model, read_image, run_batch, segment, write_labels
 from napari_eigenseg.cli import app
-from napari_eigenseg.io import phantoms
+from napari_eigenseg.io import batch, phantoms
 from napari_eigenseg.io.samples import load_sample
 
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
-@pytest.fixture(autouse=True)
-def _in_empty_folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+
+def eigenseg(*arguments):
+    return CliRunner().invoke(app, arguments, catch_exceptions=False)
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, ["segment", *arguments, "-o", "out"], catch_exceptions=False)
+    return eigenseg("segment", *arguments, "-o", "out")
 
 
 def labels_of(name):
-    return tifffile.imread(f"out/{name}.labels.tif")
+    return tifffile.imread(f"out/{name}.labels.ome.tif")
+
+
+def snapshot():
+    return {path: path.read_bytes() for path in Path("out").rglob("*") if path.is_file()}
+
+
+@pytest.fixture
+def model():
+    """Fill the folder `in` with four images, and return a model for them."""
+    Path("in").mkdir()
+    for number in range(4):
+        tifffile.imwrite(f"in/{number}.tif", np.rot90(three_greys()[0], number))
+    return fit([three_greys()[0]], 3)
 
 
 def test_a_sample_becomes_labels_and_a_picture():
-    outcome = run(
-        "sample:immunohistochemistry", "-k", "3", "--method", "random_walk", "--sigma", "0.3"
-    )
-    assert outcome.exit_code == 0
-    assert "3 classes" in outcome.output
-    expected = segment(
-        load_sample("immunohistochemistry").image, 3, method="random_walk", sigma=0.3
-    )
+    options = ["-k", "3", "--method", "random_walk", "--sigma", "0.3"]
+    assert run("sample:immunohistochemistry", *options).exit_code == 0
+    expected = segment(load_sample("immunohistochemistry")[0], 3, method="random_walk", sigma=0.3)
     assert_array_equal(labels_of("immunohistochemistry"), expected.labels)
     plain, tinted = np.hsplit(np.array(Image.open("out/immunohistochemistry.overlay.png"), int), 2)
-    tints = [(2 * tinted - plain)[expected.labels == c].mean(axis=0) for c in (1, 2, 3)]
-    assert np.abs(np.diff(tints, axis=0)).max(axis=1).min() > 50
+    assert np.abs((2 * tinted - plain)[expected.labels == 2] - [0xE6, 0x9F, 0]).max() <= 2
 
 
-def save_rotated(image, path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.fromarray(np.rot90(image)).save(path, exif=exif)
-
-
-WRITERS = {
-    "plain.png": lambda image, path: Image.fromarray(image).save(path),
-    "lossy.JPG": lambda image, path: Image.fromarray(image).save(path, quality=95),
-    "cmyk.jpg": lambda image, path: Image.fromarray(image).convert("CMYK").save(path, quality=95),
-    "cmyk.tif": lambda image, path: Image.fromarray(image).convert("CMYK").save(path),
-    "rotated.png": save_rotated,
-    "palette.png": lambda image, path: Image.fromarray(image).quantize(200).save(path),
-    "palette.tif": lambda image, path: Image.fromarray(image).quantize(200).save(path),
-    "deep.png": lambda image, path: imagecodecs.imwrite(path, image.astype(np.uint16) + 512),
-    "lzw.TIF": lambda image, path: tifffile.imwrite(path, image, compression="lzw"),
-    "jpeg.tif": lambda image, path: tifffile.imwrite(path, image, compression="jpeg"),
-    "planar.tif": lambda image, path: tifffile.imwrite(
-        path, image.transpose(2, 0, 1), photometric="rgb"
-    ),
-    "channels.tif": lambda image, path: tifffile.imwrite(
-        path, image.transpose(2, 0, 1), imagej=True
-    ),
-}
-
-
-@pytest.mark.parametrize("name", WRITERS)
-def test_one_picture_gives_one_result_however_it_is_saved(name):
-    image, _, truth, _ = phantoms.grains()
-    WRITERS[name](image[:200], name)
-    assert run(name, "-k", "4").exit_code == 0
-    assert (labels_of(name.split(".")[0]) == truth[:200]).mean() > 0.97
+@pytest.mark.parametrize("zarr", [False, True])
+def test_api_command_line_and_saved_model_agree(zarr):
+    image, _, truth, _ = phantoms.spheres()
+    metadata = {"axes": "ZCYX", "spacing": 2, "unit": "um"}
+    tifffile.imwrite(
+        "a.tif", image.swapaxes(0, 1), imagej=True, resolution=(2, 2), metadata=metadata
+    )
+    expected = segment(read_image("a.tif")).labels
+    assert (expected == truth).mean() > 0.98
+    assert run("a.tif").exit_code == eigenseg("fit", "a.tif", "-o", "m.json").exit_code == 0
+    assert eigenseg("apply", "m.json", "a.tif", "-o", "again", *["--zarr"] * zarr).exit_code == 0
+    saved = read_image(f"again/a.labels.ome.{'zarr' if zarr else 'tif'}")
+    for labels in (
+        labels_of("a"),
+        saved,
+        load_model("out/model.json").predict(read_image("a.tif")),
+    ):
+        assert_array_equal(labels, expected)
+    assert saved.spacing == (2, 0.5, 0.5)
+    volumes = pd.read_csv("again/classes.csv")["volume_um3"]
+    assert_array_equal(volumes, 0.5 * np.bincount(expected.ravel())[1:])
 
 
 def test_a_stack_needs_axes_unless_the_file_has_them():
     image, axes, truth, _ = phantoms.spheres()
-    tifffile.imwrite("named.tif", image, metadata={"axes": axes})
     tifffile.imwrite("bare.tif", image)
-    outcome = run("named.tif", "bare.tif")
+    outcome = run("bare.tif")
     assert outcome.exit_code == 1
     assert "bare.tif: The axes" in outcome.output
-    assert run("bare.tif", "--axes", axes).exit_code == 0
-    assert_array_equal(labels_of("bare"), labels_of("named"))
-    assert (labels_of("named") == truth).mean() > 0.98
+    assert (
+        run(
+            "bare.tif", "--axes", axes, "--spacing", "1,0.5,0.5", "--channel", "channel 1"
+        ).exit_code
+        == 0
+    )
+    assert (labels_of("bare") == np.minimum(truth, 2)).mean() > 0.98
 
 
-def test_a_bad_file_is_named_and_the_rest_are_done(tmp_path):
+def test_several_images_share_their_classes():
+    truths = {"low": phases(2), "high": phases(2, seed=1) + 1}
+    for name, truth in truths.items():
+        tifffile.imwrite(f"{name}.tif", noisy(truth, 0.1))
+    assert run("low.tif", "high.tif").exit_code == 0
+    assert all((labels_of(name) == truth).mean() > 0.98 for name, truth in truths.items())
+
+
+def test_regions_are_found_in_each_image():
+    assert run("sample:grains", "sample:cell", "--target", "regions", "-k", "5").exit_code == 0
+    assert_array_equal(
+        labels_of("cell"), segment(load_sample("cell")[0], 5, target="regions").labels
+    )
+
+
+def test_a_messy_folder(model):
     image = three_greys()[0]
-    Image.fromarray(image).save("é a.png")
-    tifffile.imwrite("é a.tif", image.T)
-    (tmp_path / "cut.tif").write_bytes((tmp_path / "é a.tif").read_bytes()[:999])
-    outcome = run("cut.tif", "é a.png", "missing.png", "é a.tif", "-k", "3")
+    Image.fromarray(image).save("in/é a.png")
+    tifffile.imwrite("in/é a.TIF", image.T)
+    tifffile.imwrite("in/=1+1.tif", image)
+    tifffile.imwrite("in/deep.tif", image.astype(np.uint16))
+    write_labels("in/torn.zarr", image)
+    for chunk in Path("in/torn.zarr").rglob("*"):
+        if chunk.is_file() and chunk.name.isdigit():
+            chunk.write_bytes(b"torn")
+    Path("in/cut.tif").write_bytes(Path("in/0.tif").read_bytes()[:999])
+    Path("in/Thumbs.db").write_bytes(b"x")
+    outcome = run("in", "missing.png", "-k", "3")
     assert outcome.exit_code == 1
-    assert "cut.tif: It cannot be read" in outcome.output
-    assert "missing.png: It cannot be read" in outcome.output
-    assert_array_equal(labels_of("é a-1"), segment(image, 3).labels)
-    assert_array_equal(labels_of("é a-2"), segment(image.T, 3).labels)
+    assert "7 done, 0 done before, 4 failed" in outcome.output
+    assert all(
+        name in outcome.stderr for name in ("cut.tif", "missing.png", "deep.tif", "torn.zarr")
+    )
+    assert (labels_of("é a-2") == labels_of("é a").T).mean() > 0.999
+    assert set(pd.read_csv("out/classes.csv")["image"]) == {*"0123", "'=1+1", "é a", "é a-2"}
 
 
-def test_nothing_is_overwritten_unasked():
-    run("sample:grains", "-k", "2")
-    assert "--overwrite" in run("sample:grains", "-k", "4").output
-    assert labels_of("grains").max() == 2
-    assert "also an input" in run("sample:grains", "out/grains.labels.tif", "--overwrite").output
-    assert labels_of("grains").max() == 2
-    assert run("sample:grains", "-k", "4", "--overwrite").exit_code == 0
-    assert labels_of("grains").max() == 4
+def test_an_interrupted_batch_resumes(model, monkeypatch):
+    real, calls = batch.write_overlay, iter([True, True, False])
+
+    def fail_third(*arguments):
+        if not next(calls):
+            raise KeyboardInterrupt
+        real(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(batch, "write_overlay", fail_third)
+        with pytest.raises(KeyboardInterrupt):
+            run_batch(model, "in", "out")
+    report = run_batch(model, "in", "out")
+    assert (len(report.skipped), len(report.done), report.failed) == (2, 2, {})
+    pd.testing.assert_frame_equal(report.table, run_batch(model, "in", "fresh").table)
+    assert len(run_batch(model, "in/1.tif", "out").table) == 12  # earlier rows stay
 
 
-@pytest.mark.parametrize(("value", "cause"), [("0", "from 1 to 255"), ("many", "many")])
-def test_a_bad_setting_is_refused_before_any_work(value, cause, tmp_path):
-    outcome = run("sample:grains", "-k", value)
+def test_results_of_another_model_or_an_older_image_are_kept(model):
+    run_batch(model, "in", "out")
+    before, other = snapshot(), model.merge(1, 2)
+    report = run_batch(other, "in", "out")
+    assert (len(report.failed), report.skipped, snapshot()) == (4, [], before)
+    assert "--overwrite" in report.failed[str(Path("in/0.tif"))]
+
+    tifffile.imwrite("in/0.tif", three_greys()[0][:99])
+    assert [Path(file).name for file in run_batch(model, "in", "out").failed] == ["0.tif"]
+    shutil.copy("in/1.tif", "new.tif")
+    assert run_batch(other, "new.tif", "out").table_path.name == "classes-2.csv"
+    assert before.items() <= snapshot().items()
+    assert len(run_batch(other, "in", "out", overwrite=True).done) == 4
+    assert 2 not in labels_of("1")
+
+
+def test_inputs_and_foreign_files_are_never_replaced(model):
+    Path("out").mkdir()
+    for name in ("0.labels.ome.tif", "classes.csv"):
+        shutil.copy("in/0.tif", f"out/{name}")
+    before = snapshot()
+    assert len(run_batch(model, "in", "out").failed) == 1
+    assert before.items() <= snapshot().items()
+    report = run_batch(model, ["in/0.tif", "out/0.labels.ome.tif"], "out", overwrite=True)
+    assert "also an input" in report.failed[str(Path("in/0.tif"))]
+    assert before.items() <= snapshot().items()
+    assert eigenseg("fit", "in", "-o", "in/0.tif", "--overwrite").exit_code == 2
+    assert eigenseg("fit", "in", "-o", "out/classes.csv").exit_code == 2
+
+
+def test_a_folder_can_hold_its_own_results(model):
+    assert len(run_batch(model, "in", "in").done) == len(run_batch(model, "in", "in").skipped) == 4
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [("-k", "0", "from 1 to 255"), ("-k", "many", "many"), ("--axes", "QQ", "QQ")],
+)
+def test_a_bad_option_is_refused_before_any_work(option, value, cause):
+    outcome = run("sample:grains", option, value)
     assert outcome.exit_code == 2
     assert cause in outcome.output
-    assert not (tmp_path / "out").exists()
+    assert not Path("out").exists()
 
 
 def test_help_needs_no_heavy_import():

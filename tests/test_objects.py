@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scenes import discs, iou
+from scipy import ndimage as ndi
+from skimage import draw
 
 from napari_eigenseg import segment
 from napari_eigenseg.io import phantoms
@@ -34,9 +36,17 @@ def test_a_long_object_stays_whole(angle):
         assert_array_equal(segment(shape, 2).objects(2), shape)
 
 
+@pytest.mark.parametrize("half_width", [3, 4, 6])
+@pytest.mark.parametrize("end", [35, 60, 110])
+def test_a_thin_rod_at_a_shallow_angle_stays_whole(half_width, end):
+    line = np.ones((300, 300), bool)
+    line[draw.line(20, 20, 280, end)] = False
+    assert segment(ndi.distance_transform_edt(line) <= half_width, 2).objects(2).max() == 1
+
+
 def test_small_objects_survive_beside_a_huge_one():
-    image = np.hstack([discs(10, radius=6), np.zeros((160, 9), bool), np.ones((160, 300), bool)])
-    assert segment(image, 2).objects(2).max() == 11
+    image = np.hstack([discs(30, radius=3), np.zeros((160, 9), bool), np.ones((160, 300), bool)])
+    assert segment(image, 2).objects(2).max() == 31
 
 
 def test_spacing_decides_where_a_neck_is():
@@ -48,7 +58,12 @@ def test_spacing_decides_where_a_neck_is():
 
 def test_frames_are_counted_one_by_one():
     movie = np.stack([discs(3), discs(0), discs(7)], axis=-1)
-    assert segment(movie, 2, axes="YXT").objects(2).max(axis=(0, 1)).tolist() == [3, 0, 7]
+    objects = segment(movie, 2, axes="YXT").objects(2)
+    assert [np.unique(frame)[1:].tolist() for frame in objects.T] == [
+        [1, 2, 3],
+        [],
+        [*range(4, 11)],
+    ]
 
 
 def test_the_nuclei_phantom_is_counted():

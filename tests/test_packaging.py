@@ -20,7 +20,7 @@ assert all(place.startswith(os.environ["PYTHONPATH"]) for place in places), plac
 plugins = npe2.PluginManager.instance()
 plugins.discover()
 offered = plugins.get_manifest("napari-eigenseg").contributions
-assert [widget.display_name for widget in offered.widgets] == ["Segment", "Spectrum"]
+assert [widget.display_name for widget in offered.widgets] == ["Segment", "Spectrum", "Table"]
 for sample in offered.sample_data:
     image = ViewerModel().open_sample("napari-eigenseg", sample.key)[-1]
     axes = "".join(image.axis_labels) + "S" * image.rgb

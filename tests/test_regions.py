@@ -48,7 +48,8 @@ def test_textures_of_equal_brightness_are_told_apart(method):
 @pytest.mark.parametrize("zoom", [1, 2, 3])
 def test_regions_are_connected_at_any_size(zoom, method):
     image = noisy(
-        np.kron(load_sample("immunohistochemistry").image[:401, :499], np.ones((zoom, zoom, 1))), 9
+        np.kron(load_sample("immunohistochemistry")[0].data[:401, :499], np.ones((zoom, zoom, 1))),
+        9,
     )
     result = segment(image, 3, target="regions", method=method)
     for k in (3, 40):

@@ -23,6 +23,7 @@ ENCODINGS = {
     "float": lambda v: v.astype(np.float32) / 255,
     "tiny float": lambda v: v * 1e-30,
     "huge offset": lambda v: v.astype(np.int64) + 10**12,
+    "long": lambda v: v.astype(np.longdouble),
     "half": lambda v: v.astype(np.float16),
     "big-endian": lambda v: v.astype(">u2"),
 }
@@ -54,6 +55,53 @@ def test_a_rare_bright_phase_is_found(brightness, k, method):
     truth = np.where(discs(2, radius=7, size=250), 3, phases(2, size=250))
     labels = segment(noisy(np.r_[0, 1, 2, brightness][truth], 0.06), k, method=method).labels
     assert min(iou(labels == c, truth == c) for c in (1, 2, 3)) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_few_objects_in_a_large_noisy_image_are_found(seed):
+    truth = np.zeros((2048, 2048), bool)
+    truth[900:1060, 300:460] = discs(3, radius=6)
+    assert iou(segment(noisy(200 * truth, 3), 2, seed=seed).labels == 2, truth) > 0.9
+
+
+@pytest.mark.parametrize("dark", [0.1, 1 / 3, 7 / 255])
+def test_noise_free_floats_keep_their_classes(dark):
+    truth = 1 + (phases(2) == 2) + 2 * (discs(2) & (phases(2) == 1))
+    for k in (2, 3):
+        classes = np.where(truth == 3, k, np.minimum(truth, k - 1))
+        assert_array_equal(
+            segment(np.r_[0, dark, 0.9 if k == 2 else 0.5, 0.9][classes]).labels, classes
+        )
+
+
+@pytest.mark.parametrize("k", [2, None])
+def test_overexposed_objects_are_found_on_an_uneven_ground(k, method):
+    truth = discs(6)
+    image = np.where(truth, 255, noisy(np.linspace(40, 60, 160) + 0 * truth, 3)).astype(np.uint8)
+    labels = segment(image, k, method=method).labels
+    assert iou(labels == labels.max(), truth) > 0.95
+
+
+@pytest.mark.parametrize("k", [3, None])
+def test_an_overexposed_phase_gets_a_class_that_is_to_spare(k, method):
+    truth = np.where(discs(5), 3, phases(2))
+    image = noisy(np.r_[0, 20, 120, 400][truth], 5).clip(0, 255).astype(np.uint8)
+    assert (segment(image, k, method=method).labels == truth).mean() > 0.98
+
+
+@pytest.mark.parametrize("hot", [np.s_[5:7, 5:7], np.s_[9], np.s_[:, 9], np.s_[::13, ::13]])
+@pytest.mark.parametrize("noise", [0, 5])
+def test_hot_clusters_and_lines_leave_the_rest_alone(hot, noise):
+    truth = phases(2)
+    image = noisy(100 * truth, noise).astype(np.uint16)
+    image[hot] = 65535
+    assert (segment(image).labels == truth)[image < 65535].mean() > 0.98
+
+
+def test_a_channel_of_noise_has_no_effect():
+    truth = (np.indices((240, 240)) % 30 < 5).all(axis=0)
+    image = noisy(np.stack([150 * truth, 0 * truth]), 3)
+    assert iou(segment(image, 2, axes="CYX").labels == 2, truth) > 0.95
 
 
 def test_a_small_object_in_a_large_blank_image_is_found():

@@ -1,6 +1,5 @@
 """The widgets, in a real viewer."""
 
-import itertools
 import threading
 from concurrent.futures import CancelledError
 
@@ -8,6 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+from clicks import PLUGIN, assert_covers, run
 from numpy.testing import assert_allclose, assert_array_equal
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QPushButton
@@ -21,19 +21,6 @@ from napari_eigenseg.cli import app
 from napari_eigenseg.image.settings import CONTROLS, Settings
 from napari_eigenseg.io import phantoms
 from napari_eigenseg.plugin import source
-
-PLUGIN = "napari-eigenseg"
-
-
-@pytest.fixture
-def viewer(make_napari_viewer, npe2pm):
-    with npe2pm.tmp_plugin(package=PLUGIN):
-        yield make_napari_viewer(show=True)
-
-
-@pytest.fixture
-def widget(viewer):
-    return viewer.window.add_plugin_dock_widget(PLUGIN, "Segment")[1]
 
 
 @pytest.fixture
@@ -55,24 +42,8 @@ def spectrum_dock(viewer):
     return viewer.window.dock_widgets[f"Spectrum ({PLUGIN})"]
 
 
-def run(widget, **settings):
-    widget.configure(**settings)
-    widget.run()
-    return widget.wait()
-
-
 def no_workers():
     return not any(thread.name.startswith("eigenseg") for thread in threading.enumerate())
-
-
-def assert_covers(labels, image):
-    """Check that the outer corners meet in world space."""
-    for corner in itertools.product((0, 1), repeat=image.ndim):
-        ours = np.multiply(corner[-labels.ndim :], labels.data.shape) - 0.5
-        theirs = np.multiply(corner, image.level_shapes[0][: image.ndim]) - 0.5
-        assert_allclose(
-            labels.data_to_world(ours), image.data_to_world(theirs)[-labels.ndim :], atol=1e-6
-        )
 
 
 def test_open_a_sample_and_click_segment(viewer, widget, qtbot, method):
@@ -125,7 +96,7 @@ def test_labels_follow_every_transform(viewer, widget, axes):
         shear=[0, 0, 0.3],
         affine=affine,
     )
-    widget.axes.value = axes
+    widget.inputs.axes.value = axes
     run(widget, n_classes=3)
     assert_covers(viewer.layers[-1], image)
     image.translate = (0, 5, 5)
@@ -147,10 +118,10 @@ def test_a_large_pyramid_is_segmented_at_a_coarser_level(viewer, widget, monkeyp
 
 def test_the_widget_follows_the_selected_image(viewer, widget):
     first, second = viewer.add_image(three_greys()[0]), viewer.add_image(np.zeros((3, 9, 9)))
-    assert (widget.image.value, widget.axes.value, widget.axes.visible) == (second, "ZYX", True)
+    assert (widget.inputs.image.value, widget.inputs.axes.value) == (second, "ZYX")
     viewer.layers.selection.active = first
     run(widget)
-    assert (widget.image.value, widget.axes.value, widget.axes.visible) == (first, "YX", False)
+    assert (widget.inputs.image.value, widget.inputs.axes.value) == (first, "YX")
 
 
 def test_running_again_updates_the_layer_unless_it_is_painted_or_a_copy(viewer, widget):
@@ -180,7 +151,7 @@ def test_controls_hold_every_setting_and_explain_it(widget):
     assert chosen.keys() == CONTROLS.keys()
     widget.configure(**chosen)
     assert widget.settings == Settings(**chosen)
-    for name, field in widget._inputs.items():
+    for name, field in widget._fields.items():
         assert CONTROLS[name].help in field.widget.native.toolTip()
 
 
@@ -237,9 +208,9 @@ def test_a_class_is_split_into_objects(viewer, widget):
     run(widget, n_classes=2)
     widget.objects_button.native.click()
     widget.wait()
-    assert viewer.layers["cells objects"].data.max() == 20
+    assert viewer.layers["cells class 2 objects"].data.max() == 20
     assert widget.runner.status.value == "20 objects."
-    assert_covers(viewer.layers["cells objects"], viewer.layers["cells"])
+    assert_covers(viewer.layers["cells class 2 objects"], viewer.layers["cells"])
 
 
 def test_the_dock_follows_theme_and_selection_and_reopens(viewer, widget, qtbot):
@@ -276,7 +247,7 @@ def test_gui_command_opens_a_file_with_its_axes(viewer, monkeypatch, tmp_path):
 def test_strokes_steer_the_result(viewer, widget):
     pixels, truth = three_greys()
     image = viewer.add_image(pixels, name="cells", scale=(2, 2), rotate=30)
-    widget.draw_button.native.click()
+    widget.inputs.draw_button.native.click()
     strokes = viewer.layers["cells scribbles"]
     assert_covers(strokes, image)
     for true, drawn in ((1, 5), (2, 8), (3, 5)):
@@ -286,6 +257,17 @@ def test_strokes_steer_the_result(viewer, widget):
     assert (viewer.layers["cells labels"].data == np.where(truth == 2, 8, 5)).mean() > 0.95
     assert viewer.layers.selection.active == viewer.layers[-1] == strokes
 
-    strokes.translate = (9, 9)
-    with pytest.raises(ValueError, match="do not lie exactly over"):
-        run(widget)
+    strokes.name = image.name = "renamed"
+    assert run(widget).labels.max() == 8
+    viewer.add_image(pixels.T)
+    assert run(widget).labels.max() == 3  # the strokes belong to the first image
+    viewer.layers.selection.active = image
+    assert run(widget).labels.max() == 8
+
+
+def test_renaming_keeps_the_chosen_image(viewer, widget):
+    *_, last = (viewer.add_image(three_greys()[0], name=name) for name in "abc")
+    last.name = "cc"
+    result = run(widget)
+    viewer.layers["cc labels"].paint((9, 9), 7)
+    assert result.labels.max() == 3

@@ -1,8 +1,14 @@
-from .image.api import segment
+from .image.api import fit, segment
+from .image.micrograph import Micrograph
 from .image.model import Model, load_model
 from .image.result import Result, SegmentationNote
 from .image.settings import Settings
 from .image.spectrum import Spectrum
+from .image.tables import class_table, object_table
+from .io.batch import run_batch
+from .io.csv import write_csv
+from .io.read import read_image
+from .io.write_labels import write_labels
 from .points.error_report import ErrorReport
 from .points.exact import ExactSpectralClustering
 from .points.graphs import normalized_cut, ratio_cut
@@ -12,6 +18,7 @@ from .points.walk import RandomWalkSpectralClustering
 __all__ = [
     "ErrorReport",
     "ExactSpectralClustering",
+    "Micrograph",
     "Model",
     "NystromSpectralClustering",
     "RandomWalkSpectralClustering",
@@ -19,8 +26,15 @@ __all__ = [
     "SegmentationNote",
     "Settings",
     "Spectrum",
+    "class_table",
+    "fit",
     "load_model",
     "normalized_cut",
+    "object_table",
     "ratio_cut",
+    "read_image",
+    "run_batch",
     "segment",
+    "write_csv",
+    "write_labels",
 ]

@@ -1,13 +1,15 @@
 """The `eigenseg` command. Heavy imports wait until a command runs, so that help is instant."""
 
 import inspect
-import warnings
-from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from typer import Argument, Option
 
+from .image.axes import check_letters
 from .image.settings import CONTROLS, DEFAULTS, Settings
 
 app = typer.Typer(
@@ -17,123 +19,199 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-_SAMPLE = "sample:"
-_IMAGES_HELP = f"TIFF, PNG or JPEG files, or a sample such as {_SAMPLE}immunohistochemistry."
+_FIT_IMAGES = 12  # the most that `segment` holds in memory to fit on
+_IMAGES = "Image files, folders of them, or a sample such as sample:immunohistochemistry."
 
 
-def segment(
-    images: Annotated[list[str], typer.Argument(help=_IMAGES_HELP)],
-    output: Annotated[Path, typer.Option("--output", "-o", help="The folder for the results.")],
-    axes: Annotated[str | None, typer.Option(help="Such as ZYX, if the file does not say.")] = None,
-    overwrite: Annotated[
-        bool, typer.Option("--overwrite", help="Replace earlier results.")
-    ] = False,
-    **settings: Any,
-) -> None:
-    """Segment each image, and write NAME.labels.tif and NAME.overlay.png."""
-    try:
-        Settings(**settings)
-        output.mkdir(parents=True, exist_ok=True)
-    except (ValueError, OSError) as error:
-        raise typer.BadParameter(str(error)) from error
-    failed = False
-    inputs = {Path(image).resolve() for image in images}
-    for image, name in _result_names(images).items():
-        targets = (output / f"{name}.labels.tif", output / f"{name}.overlay.png")
-        try:
-            for target in targets:
-                if target.resolve() in inputs:
-                    raise ValueError(f"{target} is also an input. Choose another output folder.")
-                if target.exists() and not overwrite:
-                    raise ValueError(f"{target} exists. Pass --overwrite to replace it.")
-            typer.echo(f"{image}: {_segment_one(image, targets, axes, settings)}")
-        except (ValueError, OSError) as error:
-            typer.echo(f"{image}: {error}", err=True)
-            failed = True
-    raise typer.Exit(failed)
+def _steps(text: str) -> list[float]:
+    return [float(step) for step in text.split(",")]
 
 
-def _segment_one(
-    source: str, targets: tuple[Path, Path], axes: str | None, settings: dict[str, Any]
-) -> str:
-    from .image import api
-    from .image.result import SegmentationNote
-    from .image.stack import Stack
-    from .io.read import read_file
-    from .io.samples import load_sample
-    from .io.write import write_labels, write_picture
-
-    if source.startswith(_SAMPLE):
-        pixels, stated, _, spacing = load_sample(source.removeprefix(_SAMPLE))
-        stack = Stack(pixels, axes or stated, spacing)
-    else:
-        (pixels, stored), spacing = read_file(Path(source)), None
-        stack = Stack(pixels, axes or stored)
-    with warnings.catch_warnings(action="ignore", category=SegmentationNote):
-        result = api.segment(pixels, axes=stack.axes, spacing=spacing, **settings)
-    write_labels(targets[0], result.labels, stack.axes)
-    write_picture(targets[1], stack, result.labels)
-    return " ".join([f"{result.summary} in {targets[0]}", *(f"({note})" for note in result.notes)])
+Images = Annotated[list[str], Argument(help=_IMAGES)]
+Folder = Annotated[Path, Option("--output", "-o", help="The folder for the results.")]
+Axes = Annotated[
+    str | None,
+    Option(help="Such as ZYX; overrules the file.", parser=check_letters, metavar="LETTERS"),
+]
+Spacing = Annotated[
+    Any,
+    Option(help="In µm, such as 2,0.5,0.5; overrules the file.", parser=_steps, metavar="Z,Y,X"),
+]
+Channels = Annotated[list[str] | None, Option("--channel", help="Use this channel; repeatable.")]
+Masks = Annotated[
+    Path | None,
+    Option(help="A folder with a mask of each image's name.", exists=True, file_okay=False),
+]
+Zarr = Annotated[bool, Option("--zarr", help="Write labels as OME-Zarr, not OME-TIFF.")]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace earlier results.")]
 
 
-def _result_names(images: list[str]) -> dict[str, str]:
-    """Name results by their image's stem, with a number where stems clash."""
-    stems = {image: Path(image.removeprefix(_SAMPLE)).stem for image in sorted(images)}
-    uses = Counter(stem.casefold() for stem in stems.values())
-    taken, names = set(uses), {}
-    for image, stem in stems.items():
-        name, number = stem, 0
-        while uses[stem.casefold()] > 1 and name.casefold() in taken:
-            number += 1
-            name = f"{stem}-{number}"
-        taken.add(name.casefold())
-        names[image] = name
-    return names
+def _with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Add an option for each setting. Typer reads options from the signature."""
 
+    def option(name: str) -> inspect.Parameter:
+        control, default = CONTROLS[name], DEFAULTS[name]
+        flags = ["--" + name.replace("_", "-"), *(["-k"] if name == "n_classes" else [])]
 
-def _setting_option(name: str) -> inspect.Parameter:
-    control, default = CONTROLS[name], DEFAULTS[name]
-    flags = ["--" + name.replace("_", "-"), *(["-k"] if name == "n_classes" else [])]
+        def parse(text: str) -> Any:
+            is_word = control.choices or text == "auto"
+            return text if is_word else (int if control.whole else float)(text)
 
-    def parse(text: str) -> Any:
-        return (
-            text if control.choices or text == "auto" else (int if control.whole else float)(text)
+        shape = "|".join(control.choices) or "NUMBER"
+        return inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default="auto" if default is None else default,
+            annotation=Annotated[
+                str, Option(*flags, help=control.help, parser=parse, metavar=shape)
+            ],
         )
 
-    shape = "|".join(control.choices) or "NUMBER"
-    option = typer.Option(*flags, help=control.help, parser=parse, metavar=shape)
-    return inspect.Parameter(
-        name,
-        inspect.Parameter.KEYWORD_ONLY,
-        default="auto" if default is None else default,
-        annotation=Annotated[str, option],
-    )
+    *fixed, _ = inspect.signature(command).parameters.values()
+    command.__signature__ = inspect.Signature([*fixed, *map(option, CONTROLS)])  # type: ignore[attr-defined]
+    return command
 
 
-# Typer reads options from the signature, so the settings are added to it.
-*_fixed, _ = inspect.signature(segment).parameters.values()
-segment.__signature__ = inspect.Signature([*_fixed, *map(_setting_option, CONTROLS)])  # type: ignore[attr-defined]
-app.command()(segment)
+@app.command()
+@_with_settings
+def segment(
+    images: Images,
+    output: Folder,
+    axes: Axes = None,
+    spacing: Spacing = None,
+    channels: Channels = None,
+    masks: Masks = None,
+    zarr: Zarr = False,
+    overwrite: Overwrite = False,
+    **settings: Any,
+) -> None:
+    """Fit one model to the images, and label them all with it."""
+    from .io.fit_files import fit_files
+    from .io.sources import list_sources
+
+    with _usage_errors():
+        chosen, sources = Settings(**settings).resolved(), list_sources(images)
+        model: Any = chosen
+        if chosen.target == "classes":
+            spread = sources[:: -(-len(sources) // _FIT_IMAGES)]
+            model, notes, failed = fit_files(spread, chosen, axes, spacing, channels, masks)
+            _say(notes, failed if model is None else {})
+        elif channels:
+            raise ValueError("--channel needs a model, and regions have none.")
+        _batch(
+            model,
+            sources,
+            output,
+            axes=axes,
+            spacing=spacing,
+            masks=masks,
+            zarr=zarr,
+            overwrite=overwrite,
+        )
+
+
+@app.command()
+@_with_settings
+def fit(
+    images: Images,
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    axes: Axes = None,
+    spacing: Spacing = None,
+    channels: Channels = None,
+    masks: Masks = None,
+    overwrite: Overwrite = False,
+    **settings: Any,
+) -> None:
+    """Fit one model to the images together, and save it."""
+    from .io.fit_files import fit_files
+    from .io.sources import list_sources
+
+    with _usage_errors():
+        chosen, sources = Settings(**settings), list_sources(images)
+        if output.resolve() in {Path(source).resolve() for source in sources}:
+            raise ValueError(f"{output} is also an input.")
+        if output.exists() and not overwrite:
+            raise ValueError(f"{output} exists. Pass --overwrite to replace it.")
+        model, notes, failed = fit_files(sources, chosen, axes, spacing, channels, masks)
+        if model is not None:
+            output.parent.mkdir(parents=True, exist_ok=True)
+            model.save(output)
+            typer.echo(
+                f"{output}: {len(model.legend)} classes from {len(sources) - len(failed)} image(s)."
+            )
+        _say(notes, failed)
+
+
+@app.command()
+def apply(
+    model: Annotated[Path, Argument(help="A saved model.")],
+    images: Images,
+    output: Folder,
+    axes: Axes = None,
+    spacing: Spacing = None,
+    masks: Masks = None,
+    zarr: Zarr = False,
+    overwrite: Overwrite = False,
+) -> None:
+    """Label the images with a saved model, unchanged."""
+    from .image.model import load_model
+
+    with _usage_errors():
+        _batch(
+            load_model(model),
+            images,
+            output,
+            axes=axes,
+            spacing=spacing,
+            masks=masks,
+            zarr=zarr,
+            overwrite=overwrite,
+        )
 
 
 @app.command()
 def gui(
-    images: Annotated[list[str] | None, typer.Argument(help=_IMAGES_HELP)] = None,
-    run: Annotated[bool, typer.Option("--run", help="Segment the last image at once.")] = False,
+    images: Annotated[list[str] | None, Argument(help=_IMAGES)] = None,
+    run: Annotated[bool, Option("--run", help="Segment the last image at once.")] = False,
 ) -> None:
     """Open napari with the Segment widget."""
     import napari
 
     from .plugin.launch import open_viewer
 
-    try:
-        open_viewer(
-            [
-                image.removeprefix(_SAMPLE) if image.startswith(_SAMPLE) else Path(image)
-                for image in images or []
-            ],
-            run,
-        )
-    except ValueError as error:
-        raise typer.BadParameter(str(error)) from error
+    with _usage_errors():
+        open_viewer(images or [], run)
     napari.run()
+
+
+def _batch(model: Any, images: list[str], output: Path, **options: Any) -> None:
+    from .io.batch import run_batch
+
+    started: set[str] = set()
+
+    def progress(source: str, fraction: float) -> None:
+        if source not in started:
+            started.add(source)
+            typer.echo(f"{fraction:4.0%} {source}")
+
+    report = run_batch(model, images, output, progress=progress, **options)
+    _say((str(report),), report.failed)
+
+
+def _say(notes: tuple[str, ...], failed: dict[str, str]) -> None:
+    """Print notes and failures, and stop with status 1 if there are failures."""
+    for note in notes:
+        typer.echo(note)
+    for source, cause in failed.items():
+        typer.echo(cause if source in cause else f"{source}: {cause}", err=True)
+    if failed:
+        raise typer.Exit(1)
+
+
+@contextmanager
+def _usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, OSError) as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(2) from error

@@ -1,24 +1,26 @@
-"""The one way from an image to a result."""
+"""The way from images to a result or a model."""
 
+import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ..spectral.blas import single_threaded_blas
+from .channels import find_channels
 from .classes import fit_classes
 from .cut import Fit
 from .guided import fit_guided
+from .layout import Layout
+from .model import Model
 from .regions import fit_regions
-from .result import Result
+from .result import Result, SegmentationNote
 from .settings import CONTROLS, Settings
+from .spectrum import Spectrum
 from .stack import Stack
 from .stages import Progress, Stages
 from .strokes import check_scribbles
-from .survey import survey
-
-_BETTER_METHOD = {"classes": "nystrom", "regions": "random_walk"}
+from .survey import Survey, survey
 
 
 def segment(
@@ -27,6 +29,8 @@ def segment(
     *,
     axes: str | None = None,
     spacing: Sequence[float] | None = None,
+    channel_names: Sequence[str] | None = None,
+    channels: Sequence[str | int] | None = None,
     mask: Any = None,
     scribbles: Any = None,
     device: str = "cpu",
@@ -37,15 +41,19 @@ def segment(
 
     Parameters
     ----------
-    image : NumPy, Dask or Zarr array
-        Any real dtype. It is never changed.
+    image : NumPy, Dask or Zarr array, Micrograph, or dict
+        Any real dtype. It is never changed. A dict maps channel names to grey images, and then
+        ``axes`` describes one of those.
     n_classes : int, optional
         How many classes or regions, counting the background. By default the image decides.
     axes : str, optional
         A letter for each axis, out of T, Z, Y, X, C (channels) and S (RGB or RGBA samples).
         Needed unless the image is plain 2D, grey or RGB.
     spacing : sequence of float, optional
-        The pixel size along the Z, Y and X axes that the image has, in their order in ``axes``.
+        The pixel size in µm along the image's Z, Y and X, in their order in ``axes``.
+    channel_names : sequence of str, optional
+    channels : sequence of str or int, optional
+        The channels to use, by name or index. Tables still measure all of them.
     mask : array, optional
         Of the labels' shape. Pixels where it is 0 get label 0 and have no effect on the rest, and
         so do pixels that are NaN, infinite or fully transparent.
@@ -56,36 +64,96 @@ def segment(
     progress : callable, optional
         Called with a stage's name and its fraction done. Raise an exception in it to cancel.
     **settings
-        Any field of `Settings`: ``target``, ``method``, ``position_weight``, ``detail_size``,
-        ``n_landmarks``, ``sampler``, ``kernel``, ``sigma``, ``sigma_search``, ``gamma``,
-        ``walk_steps`` and ``seed``.
+        Any field of `Settings`, such as ``target``, ``method``, ``detail_size`` and ``seed``.
 
     Raises
     ------
     ValueError
         For bad input, saying what was received and what to do.
     """
-    if unknown := settings.keys() - CONTROLS.keys():
-        raise ValueError(f"Unknown settings {sorted(unknown)}; there are {', '.join(CONTROLS)}.")
-    if device != "cpu":
-        raise ValueError(f"device must be 'cpu'; got {device!r}.")
-    chosen = Settings(n_classes=n_classes, **settings)
-    chosen = replace(chosen, method=chosen.method or _BETTER_METHOD[chosen.target])
-    stack, stages = Stack(image, axes, spacing, mask, chosen.kernel == "cosine"), Stages(progress)
+    chosen, stages = _settings(n_classes, device, settings), Stages(progress)
+    stack = _select(Stack(image, axes, spacing, mask, channel_names), channels, chosen)
     _refuse_nonsense(chosen, stack, scribbles is not None)
     marks = None if scribbles is None else check_scribbles(stack, scribbles)
 
-    fit: Fit
+    fitted: Fit
     with single_threaded_blas():
-        with stages("Sampling") as report:
-            look = survey(stack, np.random.default_rng(chosen.seed), report)
+        look = _survey([stack], chosen, stages)
         if marks is not None:
-            fit = fit_guided(stack, look, marks, chosen, stages)
+            fitted = fit_guided(stack, look, marks, chosen, stages)
         elif chosen.target == "regions":
-            fit = fit_regions(stack, look, chosen, stages)
+            fitted = fit_regions(stack, look, chosen, stages)
         else:
-            fit = fit_classes(stack, look, chosen, stages)
-    return Result(fit, chosen.n_classes, stages)
+            fitted = fit_classes([stack], look, chosen, stages)
+    return Result(fitted, chosen.n_classes, stages)
+
+
+def fit(
+    images: Sequence[Any],
+    n_classes: int | None = None,
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    channel_names: Sequence[str] | None = None,
+    channels: Sequence[str | int] | None = None,
+    masks: Sequence[Any] | None = None,
+    device: str = "cpu",
+    progress: Progress | None = None,
+    **settings: Any,
+) -> Model:
+    """Fit one model of classes to a list of images, which count equally.
+
+    The arguments are those of `segment`, but ``masks`` has a mask, or None, for each image.
+    """
+    if not isinstance(images, list | tuple) or not images:
+        raise ValueError(f"fit takes a list of one or more images; got {type(images).__name__}.")
+    if masks is not None and len(masks) != len(images):
+        raise ValueError(f"There are {len(images)} images but {len(masks)} masks.")
+    pairs = zip(images, [None] * len(images) if masks is None else masks, strict=True)
+    stacks = [Stack(image, axes, spacing, mask, channel_names) for image, mask in pairs]
+    chosen = _settings(n_classes, device, settings)
+    model, _, notes = fit_stacks(stacks, channels, chosen, Stages(progress))
+    for note in notes:
+        warnings.warn(note, SegmentationNote, stacklevel=2)
+    return model
+
+
+def fit_stacks(
+    stacks: Sequence[Stack],
+    channels: Sequence[str | int] | None,
+    settings: Settings,
+    stages: Stages,
+) -> tuple[Model, Spectrum, tuple[str, ...]]:
+    """Fit to checked images, and return the model, its spectrum and any notes."""
+    if settings.target == "regions":
+        raise ValueError("Regions belong to one image, so they have no model to share.")
+    settings = settings.resolved()
+    layout = Layout.of(_select(stacks[0], channels, settings))
+    alike = [_select(layout.conform(stack), None, settings) for stack in stacks]
+    _refuse_nonsense(settings, alike[0], has_scribbles=False)
+    with single_threaded_blas():
+        look = _survey(alike, settings, stages)
+        return fit_classes(alike, look, settings, stages).solve(settings.n_classes, stages)
+
+
+def _settings(n_classes: int | None, device: str, others: dict[str, Any]) -> Settings:
+    if unknown := others.keys() - CONTROLS.keys():
+        raise ValueError(f"Unknown settings {sorted(unknown)}; there are {', '.join(CONTROLS)}.")
+    if device != "cpu":
+        raise ValueError(f"device must be 'cpu'; got {device!r}.")
+    return Settings(n_classes=n_classes, **others).resolved()
+
+
+def _select(stack: Stack, channels: Sequence[str | int] | None, settings: Settings) -> Stack:
+    if channels is not None:
+        stack.channels = find_channels(stack.channel_names, channels)
+    stack.unit_length = settings.kernel == "cosine"
+    return stack
+
+
+def _survey(stacks: Sequence[Stack], settings: Settings, stages: Stages) -> Survey:
+    with stages("Sampling") as report:
+        return survey(stacks, np.random.default_rng(settings.seed), report)
 
 
 def _refuse_nonsense(settings: Settings, stack: Stack, has_scribbles: bool) -> None:

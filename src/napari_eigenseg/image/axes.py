@@ -1,6 +1,9 @@
 """Naming an image's axes."""
 
+from collections.abc import Sequence
+
 Shape = tuple[int, ...]
+_LETTERS = {"time": "T", "channel": "C", "t": "T", "c": "C", "z": "Z", "y": "Y", "x": "X"}
 
 
 def resolve_axes(axes: str | None, shape: Shape) -> str:
@@ -9,9 +12,7 @@ def resolve_axes(axes: str | None, shape: Shape) -> str:
         raise ValueError(f"An image needs at least two axes; got shape {shape}.")
     if axes is None:
         return _infer(shape)
-    letters = str(axes).upper()
-    if set(letters) - set("TZYXCS") or len(set(letters)) != len(letters):
-        raise ValueError(f"axes must be distinct letters out of T, Z, Y, X, C and S; got {axes!r}.")
+    letters = check_letters(axes)
     if len(letters) != len(shape):
         raise ValueError(f"axes {axes!r} name {len(letters)} axes, but the shape is {shape}.")
     if not {"Y", "X"} <= set(letters):
@@ -24,6 +25,20 @@ def resolve_axes(axes: str | None, shape: Shape) -> str:
             f"{shape[letters.index('S')]}. Name it C if these are channels."
         )
     return letters
+
+
+def check_letters(axes: str) -> str:
+    letters = str(axes).upper()
+    if set(letters) - set("TZYXCS") or len(set(letters)) != len(letters):
+        raise ValueError(f"axes must be distinct letters out of T, Z, Y, X, C and S; got {axes!r}.")
+    return letters
+
+
+def axes_from_names(names: Sequence[str]) -> str | None:
+    """Read axis names such as "z" or "time", if every one is known."""
+    letters = "".join(_LETTERS.get(name.lower(), "?") for name in names)
+    is_complete = "?" not in letters and len(set(letters)) == len(letters)
+    return letters if is_complete and {"Y", "X"} <= set(letters) else None
 
 
 def label_axes(axes: str) -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -21,7 +21,7 @@ from .cut import Cut
 from .features import Features, choose_features
 from .model import Model
 from .palette import Palette, build_palette
-from .sampling import sample_pixels
+from .sampling import pool, sample_pixels
 from .settings import Settings
 from .spectrum import Spectrum
 from .stack import Stack
@@ -32,6 +32,7 @@ _LANDMARKS, _SHADES = 64, 256
 # Kernel widths to try, as multiples of the landmarks' spread.
 _WIDTHS = {"nystrom": (0.125, 0.35, 0.7, 1.4, 2.8), "random_walk": (0.06, 0.125, 0.25, 0.5)}
 _COUNTING_WIDTHS = 2 ** np.arange(-6, 0, 0.75)
+_CRISP_GAP = 0.6
 _RESOLVABLE = 1e-5  # weaker landmark eigenvalues drown in the rounding of the float32 kernel
 
 
@@ -52,20 +53,33 @@ class ClassFit:
     palette: Palette
     landmarks: Array
     most_classes: int
+    # The same fit with a saturated patch left in, and whether it is a class even if not asked for.
+    with_patch: "ClassFit | None" = None
+    patch_counts: bool = False
 
     def cut(self, k: int | None, stages: Stages) -> Cut:
         """Label the image with at most ``k`` classes, numbered from dark to bright."""
-        with stages("Solving") as report:
-            wanted = min(k or self._count_classes(report), self.most_classes)
-            best = self._best_cut(wanted, report)
-            voters = self._by_brightness(best.voters)
-        found = voters.votes.shape[1]
-        model = Model.of(self.stack, self.settings, self.features, voters, range(1, found + 1))
+        model, spectrum, notes = self.solve(k, stages)
         with stages("Labelling") as report:
-            labels = model.label(self.stack, report)
+            return Cut(model.label(self.stack, report), spectrum, model, notes)
+
+    def solve(self, k: int | None, stages: Stages) -> tuple[Model, Spectrum, tuple[str, ...]]:
+        """Return the model for at most ``k`` classes, its spectrum, and any notes."""
+        with stages("Solving") as report:
+            count, gap = (k, 0.0) if k and not self.with_patch else self._count_classes(report)
+            fit, wanted = self, k or count
+            # A saturated patch gets a class only if the rest of the image has no use for it.
+            if self.with_patch and (gap > _CRISP_GAP or wanted > self.most_classes):
+                wanted = k or count + self.patch_counts
+                fit = self.with_patch if wanted > min(count, self.most_classes) else self
+            best = fit._best_cut(min(wanted, fit.most_classes), report)
+            voters = fit._by_brightness(best.voters)
+        found = voters.votes.shape[1]
+        settings = replace(self.settings, n_classes=k)
+        model = Model.of(self.stack, settings, self.features, voters, range(1, found + 1))
         points = unit_rows(best.embedding.coordinates[:, : len(best.scales)] * best.scales)
-        spectrum = Spectrum.of(best.embedding, points, voters.elect(self.palette.shades.T), found)
-        return Cut(labels, spectrum, model, self._notes(k, found))
+        spectrum = Spectrum.of(best.embedding, points, voters.elect(fit.palette.shades.T), found)
+        return model, spectrum, fit._notes(k, found)
 
     def _walk(self, sigma: Width) -> LandmarkEmbedding:
         palette, steps = self.palette, self.settings.walk_steps
@@ -88,7 +102,7 @@ class ClassFit:
             score = compactness(criterion, self.palette.shades[pixels], classes[pixels])
         return not _fault(embedding, k), score
 
-    def _count_classes(self, report: Report) -> int:
+    def _count_classes(self, report: Report) -> tuple[int, float]:
         # The walk counts for both methods: shades that mingle in the image, as noise does, open no
         # gap in its spectrum.
         spectra = []
@@ -136,32 +150,49 @@ class ClassFit:
         return (f"Only {found} classes can be told apart in this image, not {k}.",)
 
 
-def fit_classes(stack: Stack, look: Survey, settings: Settings, stages: Stages) -> ClassFit:
-    """Sample the image's features and choose landmarks."""
-    features = choose_features(stack, look, settings)
-    rng = np.random.default_rng(settings.seed)
+def fit_classes(
+    stacks: Sequence[Stack], look: Survey, settings: Settings, stages: Stages
+) -> ClassFit:
+    """Sample the images' features and choose landmarks. The fit labels the first image."""
+    features = choose_features(stacks[0], look, settings)
     count = settings.n_landmarks or _LANDMARKS
 
-    unsaturated = copy(stack)
-    unsaturated.ceiling = look.saturation
+    def fit_below(ceiling: Array | None, colours: int) -> ClassFit:
+        rng = np.random.default_rng(settings.seed)
+        with stages("Sampling") as report:
+            pixels = pool([_sample(s, features, look, ceiling, rng, report) for s in stacks])[:, 0]
+        with stages("Landmarks"):
+            noise = features.residual_noise(stacks[0])
+            palette = build_palette(pixels, noise, max(_SHADES, count), rng)
+            # Counting shades alike spreads k-means landmarks over rare colours too.
+            by_area = settings.sampler in ("uniform", "leverage")
+            weights = palette.areas if by_area else np.ones_like(palette.areas)
+            landmarks = choose_landmarks(palette.shades, weights, count, settings.sampler, rng)
+        # Smoothing makes new shades along edges, but those are no classes.
+        most = len(landmarks) if features.position_weight else min(colours, len(landmarks))
+        return ClassFit(stacks[0], settings, features, palette, landmarks, most)
 
-    with stages("Sampling") as report:
-        describe = partial(features.describe, unsaturated)
-        detail = max(features.detail(stack))
-        lags = (0, max(2, round(detail * 0.75)), max(16, round(2 * detail)))
-        pixels = sample_pixels(unsaturated, describe, features.halo(stack), lags, rng, report)[:, 0]
-    with stages("Landmarks"):
-        palette = build_palette(pixels, features.residual_noise(stack), max(_SHADES, count), rng)
-        # Counting shades alike spreads k-means landmarks over rare colours too.
-        weights = (
-            palette.areas
-            if settings.sampler in ("uniform", "leverage")
-            else np.ones_like(palette.areas)
-        )
-        landmarks = choose_landmarks(palette.shades, weights, count, settings.sampler, rng)
-    # Smoothing makes new shades along edges, but those are no classes.
-    distinct = len(landmarks) if features.position_weight else min(look.n_colours, len(landmarks))
-    return ClassFit(stack, settings, features, palette, landmarks, distinct)
+    if look.saturation is None:
+        return fit_below(None, look.n_colours)
+    rest = fit_below(look.saturation.levels, look.n_colours)
+    whole = fit_below(None, look.n_colours + 1) if look.saturation.is_flat else None
+    return replace(rest, with_patch=whole, patch_counts=not look.saturation.is_off_scale)
+
+
+def _sample(
+    stack: Stack,
+    features: Features,
+    look: Survey,
+    ceiling: Array | None,
+    rng: np.random.Generator,
+    report: Report,
+) -> Array:
+    below = copy(stack)
+    below.ceiling = ceiling
+    detail = max(features.detail(stack))
+    lags = (0, max(2, round(detail * 0.75)), max(16, round(2 * detail)))
+    describe = partial(features.describe, below)
+    return sample_pixels(below, describe, features.halo(stack), lags, look.usual, rng, report)
 
 
 def _mode_scales(embedding: LandmarkEmbedding, weights: Array, k: int) -> tuple[Array, Array]:

@@ -34,19 +34,24 @@ class Colour:
         return brightness
 
 
-def fit_colour(here: Array, nearby: Array, low: Array, high: Array, is_rgb: bool) -> Colour:
-    """Fit features, widest first and of total variance one, to (n, channel) pixels and neighbours.
+def fit_colour(drawn: Array, low: Array, high: Array, is_rgb: bool) -> Colour:
+    """Fit features, widest first and of total variance one, to a clipped sample.
 
-    Separate channels count equally, however dim. Directions in which neighbours differ most are
-    then damped, since those are noise and texture rather than kinds of stuff.
+    ``drawn`` is (2, 5, n, channel): pixels and partners close by, each with four neighbours.
+    Separate channels count equally, however dim, unless they hold only noise. Directions in which
+    neighbours differ most are then damped, since those are noise and texture, not kinds of stuff.
     """
     span = np.where(high > low, high - low, np.inf)
-    here, nearby = ((np.clip(values, low, high) - low) / span for values in (here, nearby))
+    scaled = (drawn - low) / span
+    here, nearby = scaled.mean(axis=1)
     centred = here - here.mean(axis=0)
     deviation = centred.std(axis=0)
     if not deviation.any():
         return Colour(low, high, np.zeros((1, len(low))))
-    balance = (high - low) / span.min() if is_rgb else 1 / np.where(deviation, deviation, np.inf)
+    if is_rgb:
+        balance = (high - low) / span.min()
+    else:
+        balance = _coherence(scaled[0]) / np.where(deviation, deviation, np.inf)
     variances, directions = descending_eigh(centred.T @ centred * balance * balance[:, None])
     kept = min(_MAX_FEATURES, (variances > 1e-8 * variances[0]).sum())
     basis = balance[:, None] * directions[:, :kept]
@@ -59,6 +64,16 @@ def fit_colour(here: Array, nearby: Array, low: Array, high: Array, is_rgb: bool
     features = centred @ basis
     variances, directions = descending_eigh(features.T @ features / len(features))
     return Colour(low, high, (basis @ directions).T / np.sqrt(variances.sum()))
+
+
+def _coherence(cross: Array) -> Array:
+    """Return 0 for a channel of white noise, rising to 1 for one whose neighbours agree."""
+    centre, around = (values - values.mean(axis=0) for values in (cross[0], cross[1:].mean(axis=0)))
+    correlation = (centre * around).mean(axis=0) / (centre.std(axis=0) * around.std(axis=0) + 1e-30)
+    clear = np.maximum(correlation - 5 / np.sqrt(len(centre)), 0)
+    return np.asarray(
+        np.minimum(4 * clear / clear.max(), 1) if clear.any() else np.ones_like(clear)
+    )
 
 
 @compiled

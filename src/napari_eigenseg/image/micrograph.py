@@ -34,5 +34,14 @@ class Micrograph:
     def dtype(self) -> Any:
         return self.data.dtype
 
+    def with_axes(self, axes: str) -> "Micrograph":
+        """Read the data with other axes, keeping only the spacing and names that still apply."""
+        old = self.axes or axes
+        steps = dict(zip((axis for axis in old if axis in "ZYX"), self.spacing or (), strict=False))
+        # A stack that turns out to be depth has no known step, so it has no calibration.
+        spacing = tuple(steps.get(axis, 0) for axis in axes if axis in "ZYX")
+        names = self.channel_names if old.find("C") == axes.find("C") else None
+        return Micrograph(self.data, axes, spacing if all(spacing) else None, names)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.array(self.data, dtype, copy=copy)

@@ -1,10 +1,8 @@
-"""A fitted model: it labels any image of the same kind, and is saved as JSON."""
+"""A fitted model, which labels any image of the same kind."""
 
-import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict, dataclass
-from importlib.metadata import version
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,29 +11,32 @@ import numpy as np
 from ..spectral.compiled import Array
 from ..spectral.lookup import quick_election
 from ..spectral.voting import Voters
-from .atomic import replacing
-from .colour import Colour
-from .context import Context, group_sizes
+from . import model_file
 from .features import Features
+from .layout import Layout
+from .legend import Legend, style_of
+from .model_file import write_text
 from .settings import Settings
 from .stack import Box, Stack
 from .stages import Progress, Report, Stages
-from .tiling import label_tiles
+from .tiling import label_tiles, tiles
 
-_FORMAT, _FORMAT_VERSION = "napari-eigenseg model", 1
-_MAX_FILE_BYTES = 2**26
+_OFF_SCALE = 4  # times the fitted range
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Model:
-    """Everything needed to label pixels. Nothing is rescaled for a later image."""
+    """Everything needed to label pixels. Nothing is rescaled for a later image.
+
+    A model never changes: its editing methods return a new one. They take classes by label or name.
+    """
 
     features: Features
     voters: Voters
-    classes: tuple[int, ...]  # the label that each column of votes stands for
+    classes: tuple[int, ...]  # the label that each column of votes stands for; 0 to leave it out
+    legend: Legend
     settings: Settings
-    dtype: str  # of the fitted image
-    spacing: tuple[float, ...] | None  # its Z, Y and X, if it was calibrated
+    layout: Layout
 
     @classmethod
     def of(
@@ -46,8 +47,11 @@ class Model:
         voters: Voters,
         classes: Iterable[int],
     ) -> "Model":
-        spacing = stack.spacing if stack.is_calibrated else None
-        return cls(features, voters, tuple(classes), settings, stack.dtype.name, spacing)
+        legend = {label: style_of(label) for label in classes}
+        return cls(features, voters, tuple(legend), legend, settings, Layout.of(stack))
+
+    def __repr__(self) -> str:
+        return f"<Model of { {label: style.name for label, style in self.legend.items()} }>"
 
     def predict(
         self,
@@ -55,24 +59,18 @@ class Model:
         *,
         axes: str | None = None,
         spacing: Sequence[float] | None = None,
+        channel_names: Sequence[str] | None = None,
         mask: Any = None,
         progress: Progress | None = None,
     ) -> Array:
         """Label another image; the arguments are those of `segment`.
 
-        If both images have a spacing, the detail size keeps its physical length. Otherwise their
-        pixels are taken to be equally large.
+        Channels are matched by name if both images have names, and otherwise by position. If both
+        have a spacing, sizes keep their physical length.
         """
-        stack = Stack(image, axes, spacing, mask, self.settings.kernel == "cosine")
-        expected = (len(self.features.colour.low), self.dtype)
-        if (stack.n_channels, stack.dtype.name) != expected:
-            raise ValueError(
-                f"The model was fitted on {expected[0]} channel(s) of {expected[1]}, but the image "
-                f"has {stack.n_channels} of {stack.dtype.name}. Convert it to the same channels "
-                "and intensity scale, or fit a model on it."
-            )
-        if spacing is None or self.spacing is None:
-            stack.spacing = self.spacing or (1.0, 1.0, 1.0)
+        stack = self.layout.conform(Stack(image, axes, spacing, mask, channel_names))
+        stack.unit_length = self.settings.kernel == "cosine"
+        self._check_scale(stack)
         with Stages(progress)("Labelling") as report:
             return self.label(stack, report)
 
@@ -87,67 +85,65 @@ class Model:
 
         return label_tiles(stack, self.features.halo(stack), label_box, report)
 
+    def rename(self, which: int | str, name: str) -> "Model":
+        return self._restyle(which, name=name)
+
+    def recolour(self, which: int | str, colour: str) -> "Model":
+        """Give a class a colour such as "#ff8800"."""
+        return self._restyle(which, colour=colour)
+
+    def merge(self, keeper: int | str, *joiners: int | str) -> "Model":
+        """Give other classes the first one's label, name and colour."""
+        return self._relabel(joiners, self._find(keeper))
+
+    def exclude(self, *classes: int | str) -> "Model":
+        """Give classes, such as bare glass, label 0, so that they do not count in fractions."""
+        return self._relabel(classes, 0)
+
+    def to_json(self) -> str:
+        return model_file.dump(asdict(self))
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model as JSON. A failed write leaves an earlier file whole."""
-        header = {"format": _FORMAT, "version": _FORMAT_VERSION}
-        content = header | {"written_by": version("napari-eigenseg")} | asdict(self)
-        with replacing(Path(path)) as draft:
-            draft.write_text(json.dumps(content, default=lambda value: value.tolist()), "utf-8")
+        write_text(Path(path), self.to_json())
+
+    def _find(self, which: int | str) -> int:
+        found = [label for label, style in self.legend.items() if which in (label, style.name)]
+        if len(found) != 1:
+            raise ValueError(f"{which!r} is not one class of {self!r}.")
+        return found[0]
+
+    def _restyle(self, which: int | str, **changes: str) -> "Model":
+        label = self._find(which)
+        return replace(self, legend=self.legend | {label: replace(self.legend[label], **changes)})
+
+    def _relabel(self, old: Iterable[int | str], new: int) -> "Model":
+        moved = {self._find(which) for which in old}
+        classes = tuple(new if label in moved else label for label in self.classes)
+        if not any(classes):
+            raise ValueError("At least one class must remain.")
+        legend = {label: style for label, style in self.legend.items() if label in classes}
+        return replace(self, classes=classes, legend=legend)
+
+    def _check_scale(self, stack: Stack) -> None:
+        """Refuse 16 bits of signal where 12 were fitted: the dtype does not show that."""
+        boxes, colour = tiles(stack), self.features.colour
+        middles = (np.add(box.start, np.array(box.shape) // 2) for box in boxes)
+        probes = [
+            Box(b.frame, tuple(at), (1, 1, 512)) for b, at in zip(boxes, middles, strict=True)
+        ]
+        values = stack.read(probes[:: 1 + len(probes) // 16]).reshape(stack.n_channels, -1)
+        values = values[:, np.isfinite(values).all(axis=0)]
+        limit = colour.low + _OFF_SCALE * (colour.high - colour.low)
+        top = values.max(axis=1, keepdims=True, initial=-np.inf)  # saturation proves nothing
+        beyond = (values > limit[:, None]) & (values < top)
+        if colour.mixing.any() and beyond.all(axis=0).sum() > 0.1 * values.shape[1]:
+            raise ValueError(
+                f"Much of the image is far brighter (up to {top.max():g}) than anything that the "
+                f"model was fitted on (up to {colour.high.max():g}). Is it of another bit depth?"
+            )
 
 
 def load_model(path: str | os.PathLike[str]) -> Model:
     """Read a model that `Model.save` wrote. The file is data: nothing in it is run."""
-    try:
-        if Path(path).stat().st_size > _MAX_FILE_BYTES:
-            raise ValueError("it is far too large")
-        content = json.loads(Path(path).read_bytes())
-        if not isinstance(content, dict) or content.get("format") != _FORMAT:
-            raise ValueError("it is some other kind of file")
-        if content["version"] > _FORMAT_VERSION:
-            raise ValueError("a newer napari-eigenseg wrote it, so upgrade the package")
-        return _parse(content)
-    except (ValueError, TypeError, KeyError, IndexError, OverflowError, RecursionError) as error:
-        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
-        raise ValueError(f"{path} cannot be read as a model: {cause}.") from error
-
-
-def _parse(content: dict[str, Any]) -> Model:
-    """Build a model, checking every shape: the compiled kernels do not check their bounds."""
-
-    def numbers(part: dict[str, Any], name: str, *shape: int, low: float = -np.inf) -> Any:
-        values = np.array(part[name], float)
-        if values.shape != shape or not values.size or not (low <= values).all():
-            raise ValueError(f"its entry {name!r} is damaged")
-        return np.asarray_chkfinite(values) if shape else float(np.asarray_chkfinite(values))
-
-    recipe, colour, voters = content["features"], content["features"]["colour"], content["voters"]
-    channels, colours, count = len(colour["low"]), len(colour["mixing"]), len(voters["landmarks"])
-    classes = numbers(content, "classes", len(content["classes"]), low=1)
-    settings = Settings(**content["settings"])
-    context = recipe["context"] and Context(
-        numbers(recipe["context"], "pixel", low=1e-30),
-        numbers(recipe["context"], "gains", sum(group_sizes(colours).values())),
-    )
-    features = Features(
-        Colour(
-            numbers(colour, "low", channels),
-            numbers(colour, "high", channels),
-            numbers(colour, "mixing", colours, channels),
-        ),
-        detail_size=numbers(recipe, "detail_size", low=0),
-        noise=numbers(recipe, "noise", low=0),
-        position_weight=numbers(recipe, "position_weight", low=0),
-        context=context or None,
-    )
-    return Model(
-        features=features,
-        voters=Voters(
-            numbers(voters, "landmarks", count, features.count),
-            numbers(voters, "sigma", *[count] * (settings.kernel == "local"), low=1e-12),
-            numbers(voters, "votes", count, len(classes)),
-        ),
-        classes=tuple(np.array(classes.astype(int).tolist(), np.uint16).tolist()),
-        settings=settings,
-        dtype=np.dtype(content["dtype"]).name,
-        spacing=content["spacing"] and tuple(numbers(content, "spacing", 3, low=1e-30).tolist()),
-    )
+    return Model(**model_file.load(Path(path)))

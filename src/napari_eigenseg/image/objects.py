@@ -1,5 +1,6 @@
 """Splitting one class into numbered objects."""
 
+from collections.abc import Callable
 from numbers import Integral
 
 import numpy as np
@@ -11,41 +12,50 @@ from .stages import Report
 from .tiling import map_threaded
 
 _NECK = 0.93  # two bodies are separate if the neck between them is thinner than this of the smaller
+_ROUGHNESS = 0.75
 _SPECK = 0.05  # of a typical object's size...
-_SPECK_WIDTH = 8  # ...and no larger than a square or cube of this many pixels a side
+_SPECK_WIDTH = 6  # ...and no larger than a square or cube of this many pixels a side
 
 
 def split_objects(stack: Stack, labels: Array, label: int, report: Report) -> Array:
-    """Number the objects of one class from 1 in each frame; ``stack`` gives axes and spacing."""
+    """Number one class's objects from 1, frame after frame; ``stack`` gives axes and spacing."""
     frames = stack.like_labels(labels, "labels")
     if not isinstance(label, Integral) or label < 1 or not (frames == label).any():
         present = ", ".join(map(str, np.unique(frames[frames > 0])[:20]))
         raise ValueError(f"There is no class {label!r}; the labels are {present}.")
     objects = np.zeros(stack.label_shape, np.uint32)
-    spacing = np.array(stack.spacing)
+    numbered = stack.like_labels(objects, "objects")
+    kept = slice(0 if frames.shape[1] > 1 else 1, None)
 
-    def split_frame(number: int) -> None:
-        kept = slice(0 if frames.shape[1] > 1 else 1, None)
+    def split_frame(number: int) -> int:
         inside = (frames[number] == label).reshape(frames.shape[1:][kept])
         if inside.any():
-            stack.like_labels(objects, "objects")[number] = _split(inside, spacing[kept])
+            numbered[number] = _split(
+                inside, np.array(stack.spacing[kept]), lambda: report(number / len(frames))
+            )
+        return int(numbered[number].max())
 
-    map_threaded(split_frame, range(len(frames)), report)
+    counts = map_threaded(split_frame, range(len(frames)), report)
+    for frame, earlier in zip(numbered[1:], np.cumsum(counts).tolist(), strict=False):
+        frame[frame > 0] += earlier
     return objects
 
 
-def _split(inside: Array, spacing: Array) -> Array:
+def _split(inside: Array, spacing: Array, check_in: Callable[[], None]) -> Array:
     # A small hole, such as a nucleolus, would otherwise look like a neck.
     holes = ndi.label(~inside)[0]
     limit = 0.1 * _typical(np.bincount(ndi.label(inside)[0][inside]))
     solid = inside | (np.bincount(holes.ravel()) < limit)[holes]
+    check_in()
     depth = ndi.distance_transform_edt(solid, spacing / spacing.min()).astype(np.float32)
+    check_in()
     depth = np.pad(ndi.gaussian_filter(depth, 1, radius=2), 1)
 
     pixels = np.flatnonzero(np.pad(solid, 1))
     order = pixels[np.argsort(-depth.flat[pixels], kind="stable")]
     strides = np.array(depth.strides) // depth.itemsize
     peaks = np.zeros(depth.shape, int)
+    check_in()
     _descend(depth.ravel(), order, np.r_[strides, -strides], peaks.ravel())
 
     found = np.unique(peaks[np.pad(inside, 1)], return_inverse=True)[1]
@@ -57,8 +67,8 @@ def _split(inside: Array, spacing: Array) -> Array:
 
 
 def _typical(sizes: Array) -> float:
-    """Return the size of the object that the median pixel lies in."""
-    return float(np.quantile(sizes, 0.5, weights=sizes, method="inverted_cdf"))
+    """Return a median that neither many specks nor one large clump can sway."""
+    return float(np.quantile(sizes, 0.5, weights=sizes**0.25, method="inverted_cdf"))
 
 
 @compiled
@@ -82,8 +92,8 @@ def _descend(depth: Array, order: Array, strides: Array, peaks: Array) -> None:
                 high, low = root(pixel), root(pixel + stride)
                 if depth[high] < depth[low]:
                     high, low = low, high
-                # A dip of under half a pixel is only the grid's roughness.
-                if depth[pixel] > min(_NECK * depth[low], depth[low] - 0.5):
+                # A dip of of under a pixel or so is only the grid's roughness.
+                if depth[pixel] > min(_NECK * depth[low], depth[low] - _ROUGHNESS):
                     peaks[low] = high
     for pixel in order:
         peaks[pixel] = root(pixel)

@@ -49,7 +49,7 @@ class _Frame:
 
 @dataclass(frozen=True)
 class RegionFit:
-    """A merge tree for each frame that has valid pixels. The spectrum is that of the first."""
+    """A merge tree for each frame that has valid pixels. The spectrum is the most divided one's."""
 
     stack: Stack
     settings: Settings
@@ -71,9 +71,9 @@ class RegionFit:
                 return reduction.enlarge(small[box.frame], box, self.stack, self.colour)
 
             labels = label_tiles(self.stack, (0, 0, 0), label_box, report)
-        number, first = next(iter(self.frames.items()))
-        found = int(regions[number].max())
-        spectrum = Spectrum.of(first.embedding, first.points, regions[number], found)
+        number = max(regions, key=lambda frame: regions[frame].max())
+        shown, found = self.frames[number], int(regions[number].max())
+        spectrum = Spectrum.of(shown.embedding, shown.points, regions[number], found)
         return Cut(labels, spectrum, None, _notes(k, found, not self.colour.mixing.any()))
 
 

@@ -2,6 +2,7 @@
 
 import warnings
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from ..spectral.blas import single_threaded_blas
 from ..spectral.compiled import Array
@@ -11,6 +12,10 @@ from .objects import split_objects
 from .settings import Settings
 from .spectrum import Spectrum
 from .stages import Progress, Stages
+from .tables import measure_classes, measure_objects
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 
 class SegmentationNote(UserWarning):
@@ -41,7 +46,7 @@ class Result:
         self.spectrum: Spectrum = cut.spectrum
         self.notes: tuple[str, ...] = cut.notes
         self.seconds: dict[str, float] = stages.seconds
-        self._model = cut.model and replace(cut.model, settings=self.settings)
+        self._model = cut.model
         for note in self.notes:
             warnings.warn(note, SegmentationNote, stacklevel=3)
 
@@ -69,8 +74,18 @@ class Result:
         """Return what a fresh run with another number of classes gives, without fitting again."""
         return Result(self._fit, n_classes, Stages(progress))
 
+    def table(self) -> "DataFrame":
+        """Return a row for each class in each frame; see `class_table`."""
+        return measure_classes(
+            self._fit.stack, self.labels, self._model.legend if self._model else None
+        )
+
+    def object_table(self, label: int) -> "DataFrame":
+        """Return a row for each object of one class; see `object_table`."""
+        return measure_objects(self._fit.stack, self.objects(label))
+
     def objects(self, label: int, *, progress: Progress | None = None) -> Array:
-        """Split one class into objects, numbered from 1 in each frame, as uint32.
+        """Split one class into objects, as uint32 numbers that run on from frame to frame.
 
         Objects that touch are separated, and specks are dropped.
         """

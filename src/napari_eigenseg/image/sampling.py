@@ -10,11 +10,16 @@ from .stack import Box, Stack, Zyx
 from .stages import Report
 from .tiling import TILE_VALUES, map_threaded, tiles
 
+_NO_PIXELS = (
+    "No pixel is left to segment: each is outside the mask (is the mask empty?), fully "
+    "transparent, NaN or infinite."
+)
 _PATCHES = 512
 _PIXELS = 2**15
 _READ_VALUES = 2**24  # patches with wide halos or many channels are fewer
 
 
+Bounds = tuple[Array, Array]  # low and high, for each channel
 Describe = Callable[[Sequence[Box]], Array]
 
 
@@ -23,6 +28,7 @@ def sample_pixels(
     describe: Describe,
     reach: Zyx,
     lags: Sequence[int],
+    usual: Bounds | None,
     rng: np.random.Generator,
     report: Report,
     around: Sequence[Zyx] = ((0, 0, 0),),
@@ -31,7 +37,8 @@ def sample_pixels(
 
     ``describe`` turns boxes into (feature, box, z, y, x) values, and reads ``reach`` beyond them to
     do so. Each pixel comes with a partner at each lag along Y or X, the first lag being 0, and each
-    of those with its neighbours ``around``.
+    of those with its neighbours ``around``. Given a ``usual`` range, the whole image is searched,
+    and patches with values beyond it make up as much as half of the sample.
     """
     patches = _Patches(stack, max(32, 2 * max(lags)), reach, rng, report)
     boxes = patches.spread()
@@ -39,25 +46,36 @@ def sample_pixels(
     if drawn.shape[2] < min(_PIXELS, math.prod(stack.shape)) / 4:
         usable = patches.find(lambda raw: np.asarray(np.isfinite(raw).all(axis=0)))
         if not len(usable):
-            raise ValueError(
-                "No pixel is left to segment: each is outside the mask (is the mask empty?), "
-                "fully transparent, NaN or infinite."
-            )
+            raise ValueError(_NO_PIXELS)
         boxes = patches.spread(usable)
         drawn = patches.draw(boxes, describe, lags, around)
-    if (drawn[0, 0] == drawn[0, 0, :1]).all():
-        # A few small objects on a flat ground can slip through any sample.
-        ground = _first_colour(stack, boxes)
-        objects = patches.find(lambda raw: np.abs(raw - ground).sum(axis=0) > 0)
+    if usual is not None:
+        low, high = (limit[:, None, None, None] for limit in usual)
+        objects = patches.find(lambda raw: np.asarray(((raw < low) | (raw > high)).any(axis=0)))
         if len(objects):
-            drawn = patches.draw(boxes[:4] + patches.spread(objects), describe, lags, around)
+            found = patches.spread(objects)
+            background = boxes[:: max(len(boxes) // max(len(found), 32), 1)]
+            drawn = patches.draw(background + found, describe, lags, around)
     return drawn
 
 
-def _first_colour(stack: Stack, boxes: Sequence[Box]) -> Array:
-    blocks = (stack.read([box]) for box in boxes)
-    colours = (block[:, np.isfinite(block).all(axis=0)] for block in blocks)
-    return next(found[:, 0, None, None, None] for found in colours if found.size)
+def require_pixels(stack: Stack) -> None:
+    """Read the whole image, and raise if a part is damaged or every pixel is excluded."""
+
+    def has_pixels(tile: Box) -> bool:
+        return bool(np.isfinite(stack.read([tile])).all(axis=0).any())
+
+    if not any(map_threaded(has_pixels, tiles(stack), lambda _: None)):
+        raise ValueError(_NO_PIXELS)
+
+
+def pool(samples: Sequence[Array]) -> Array:
+    """Join several images' samples, each thinned to an equal share."""
+    shares = (
+        np.moveaxis(s[:, :, :: 1 + s.shape[2] * len(samples) // (2 * _PIXELS)], -1, 0)
+        for s in samples
+    )
+    return np.moveaxis(np.concatenate(list(shares), axis=-1), 0, -1)
 
 
 class _Patches:
@@ -75,7 +93,10 @@ class _Patches:
         wanted = (max(4, reach[0]), side, side)
         self.shape = tuple(min(pair) for pair in zip(wanted, stack.shape[1:], strict=True))
         self._grid = (stack.shape[0], *(-(-np.array(stack.shape[1:]) // self.shape)).tolist())
-        self._values = stack.n_channels * math.prod(Box(0, reach, self.shape).grown(reach).shape)
+        # In steps, so that one more channel seldom changes which pixels are drawn.
+        self._values = (
+            4 * -(-stack.n_channels // 16) * math.prod(Box(0, reach, self.shape).grown(reach).shape)
+        )
         self._count = int(np.clip(_READ_VALUES // self._values, 16, _PATCHES))
 
     def spread(self, among: Array | None = None) -> list[Box]:

@@ -1,7 +1,7 @@
 """The one description of the settings, for the API, widget, command line and saved models."""
 
 import math
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from numbers import Integral, Real
 from typing import Any
 
@@ -58,7 +58,7 @@ class Settings:
     detail_size: float | None = _setting(
         None,
         "Detail size",
-        "The width of the smallest thing worth keeping, in the units of the image's scale. Raise "
+        "The width of the smallest thing worth keeping, in µm, or in pixels with no spacing. Raise "
         "it if the labels are speckled; 0 keeps single pixels. Auto follows the noise.",
         limits=(0, 1e9),
     )
@@ -134,6 +134,11 @@ class Settings:
     def __post_init__(self) -> None:
         for name in CONTROLS:
             object.__setattr__(self, name, _checked(name, getattr(self, name)))
+
+    def resolved(self) -> "Settings":
+        """Return these settings with the better method for the target, if none is chosen."""
+        better = "nystrom" if self.target == "classes" else "random_walk"
+        return replace(self, method=self.method or better)
 
 
 CONTROLS: dict[str, Control] = {f.name: f.metadata["control"] for f in fields(Settings)}

@@ -1,13 +1,15 @@
 """Any image, seen as frames of Z, Y, X and channels, and read a box at a time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from ..spectral.compiled import Array
 from .axes import label_axes, resolve_axes
+from .channels import JoinedChannels, default_names
+from .micrograph import Micrograph
 
 MAX_PIXELS = 2**32  # their labels take 8 GB
 MAX_CHANNELS = 2048
@@ -47,7 +49,14 @@ class Box(NamedTuple):
 class Stack:
     """A checked image with its axes, spacing and mask. The image is never copied or changed.
 
-    With ``unit_length``, each pixel's channels read as a direction, whatever its brightness.
+    Attributes
+    ----------
+    channels : list of int
+        Those that are read, in order.
+    unit_length : bool
+        Whether each pixel's channels read as a direction, whatever its brightness.
+    ceiling : (channel,) array or None
+        Pixels that reach it in any channel read as excluded.
     """
 
     def __init__(
@@ -56,31 +65,49 @@ class Stack:
         axes: str | None = None,
         spacing: Sequence[float] | None = None,
         mask: Any = None,
-        unit_length: bool = False,
+        channel_names: Sequence[str] | None = None,
     ) -> None:
-        self._unit_length = unit_length
-        self._image = _numeric(image, "image")
+        known = _describe(image, axes)
+        self._image = _numeric(known.data, "image")
         shape = tuple(self._image.shape)
         if 0 in shape:
             raise ValueError(f"The image is empty: its shape is {shape}.")
-        self.axes = resolve_axes(axes, shape)
+        self.axes = resolve_axes(known.axes, shape)
         sizes = dict(zip(self.axes, shape, strict=True))
         self.shape = tuple(sizes.get(axis, 1) for axis in "TZYX")
         self.label_shape = tuple(sizes[axis] for axis in label_axes(self.axes))
         self._has_alpha = sizes.get("S") in (2, 4)
-        self.n_channels: int = sizes.get("C", sizes.get("S", 1)) - self._has_alpha
-        self.is_rgb = "S" in sizes and self.n_channels == 3
-        self.dtype = np.dtype(self._image.dtype).newbyteorder("=")
-        self._view = self._arranged(self._image) if isinstance(self._image, np.ndarray) else None
-        self.ceiling: Array | None = None  # values that reach it, in any channel, read as excluded
-        self.is_calibrated = spacing is not None
-        self.spacing = _zyx_spacing(spacing, self.axes)
-        self._mask = None if mask is None else self.like_labels(mask, "mask")
-        if math.prod(self.shape) > MAX_PIXELS or self.n_channels > MAX_CHANNELS:
+        count = sizes.get("C", sizes.get("S", 1)) - self._has_alpha
+        if math.prod(self.shape) > MAX_PIXELS or count > MAX_CHANNELS:
             raise ValueError(
                 f"An image may have {MAX_PIXELS:,} pixels and {MAX_CHANNELS:,} channels; got shape "
                 f"{shape} as {self.axes}. Check the axes, or use a crop or a coarser level."
             )
+        self.is_rgb = "S" in sizes and count == 3
+        names = known.channel_names if channel_names is None else channel_names
+        self.channel_names = tuple(
+            map(str, default_names(count, self.is_rgb) if names is None else names)
+        )
+        if len(self.channel_names) != count:
+            raise ValueError(f"The image has {count} channels, but the names are {names}.")
+        self.channels, self.unit_length = list(range(count)), False
+        self.ceiling: Array | None = None
+        self.dtype = np.dtype(self._image.dtype).newbyteorder("=")
+        self._view = self._arranged(self._image) if isinstance(self._image, np.ndarray) else None
+        spacing = known.spacing if spacing is None else spacing
+        self.is_calibrated = spacing is not None
+        self.spacing = _zyx_spacing(spacing, self.axes)
+        self._mask = None if mask is None else self.like_labels(mask, "mask")
+
+    @property
+    def n_channels(self) -> int:
+        return len(self.channels)
+
+    @property
+    def given_spacing(self) -> tuple[float, ...] | None:
+        """The spacing as `segment` takes it: for the axes that there are, in their order."""
+        steps = tuple(self.spacing["ZYX".index(axis)] for axis in self.axes if axis in "ZYX")
+        return steps if self.is_calibrated else None
 
     def like_labels(self, array: Any, name: str) -> Array:
         """Check that ``array`` has the labels' shape, and view it as TZYX."""
@@ -95,19 +122,23 @@ class Stack:
     def read(self, boxes: Sequence[Box]) -> Array:
         """Return equal boxes as floats (channel, box, z, y, x), NaN where excluded or outside."""
         shape = (self.n_channels, len(boxes), *boxes[0].shape)
-        blocks = np.full(shape, np.nan, np.result_type(self.dtype, np.float32))
+        blocks = np.full(
+            shape, np.nan, np.float32 if np.can_cast(self.dtype, np.float32) else float
+        )
+        in_order = self.channels == list(range(self.n_channels))
+        chosen = slice(self.n_channels) if in_order else self.channels  # a slice does not copy
         for number, box in enumerate(boxes):
             values = self._fetch(box)
             (z, y, x), (_, depth, height, width) = (max(-s, 0) for s in box.start), values.shape
             block = blocks[:, number, z : z + depth, y : y + height, x : x + width]
-            block[...] = values[: self.n_channels]
+            block[...] = values[chosen]
             if self._has_alpha:
                 np.copyto(block, np.nan, where=values[-1] == 0)
             if self._mask is not None:
                 np.copyto(block, np.nan, where=self._mask[box.selection] == 0)
             if np.ma.is_masked(values):
                 np.copyto(block, np.nan, where=np.ma.getmaskarray(values).any(axis=0))
-        if self._unit_length:
+        if self.unit_length:
             with np.errstate(invalid="ignore"):  # infinity turns into NaN, as it should
                 lengths = np.hypot.reduce(blocks, axis=0)
                 blocks /= np.where(lengths == 0, 1, lengths)
@@ -122,12 +153,31 @@ class Stack:
             values = self._view[frame][:, *spans]
         else:
             index = dict(zip("TZYX", (slice(frame, frame + 1), *spans), strict=True))
-            part = self._image[tuple(index.get(axis, slice(None)) for axis in self.axes)]
-            values = self._arranged(np.asanyarray(part))[0]
+            try:
+                part = np.asanyarray(
+                    self._image[tuple(index.get(a, slice(None)) for a in self.axes)]
+                )
+            except Exception as error:  # each store has its own errors for a damaged chunk
+                raise ValueError(f"Part of the image cannot be read: {error}") from error
+            values = self._arranged(part)[0]
         return cast("Array", values)
 
     def _arranged(self, pixels: Array) -> Array:
         return _arrange(pixels, self.axes.replace("S", "C"), "TCZYX")
+
+
+def _describe(image: Any, axes: str | None) -> Micrograph:
+    """Gather what an image says about itself. Given ``axes`` overrule its own."""
+    if isinstance(image, Mapping):
+        parts = {name: _describe(part, axes) for name, part in image.items()}
+        joined = JoinedChannels({name: part.data for name, part in parts.items()})
+        first = next(iter(parts.values()))
+        own = label_axes(resolve_axes(first.axes, joined.shape[1:]))
+        if len(own) < len(joined.shape[1:]):
+            raise ValueError("Each channel must be a grey image, with no C or S axis of its own.")
+        return Micrograph(joined, "C" + own, first.spacing, tuple(image))
+    known = image if isinstance(image, Micrograph) else Micrograph(image)
+    return known if axes is None else known.with_axes(str(axes).upper())
 
 
 def _numeric(array: Any, name: str) -> Any:

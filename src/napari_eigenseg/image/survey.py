@@ -1,12 +1,14 @@
-"""A first look at an image: its range, its saturated patches, its colours and its noise."""
+"""A first look at images: their range, saturated patches, colours and noise."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ..spectral.compiled import Array
 from .colour import Colour, fit_colour
-from .sampling import sample_pixels
+from .outliers import Saturation, find_saturation, has_edges, robust_range, usual_range
+from .sampling import Bounds, pool, sample_pixels
 from .stack import Stack
 from .stages import Report
 
@@ -17,23 +19,31 @@ _NOISE_PER_PEAK = 1.9  # Gaussian noise, over the amount by which it juts out fr
 @dataclass(frozen=True)
 class Survey:
     colour: Colour
-    saturation: Array | None  # (channel,): the value of any saturated patch, else infinity
+    saturation: Saturation | None
+    usual: Bounds | None  # if nearly all is background: its range, so that the rest can be sought
     noise: float  # in units of the colour features
     contrast: float  # likewise: the span of the features
-    n_colours: int  # distinct ones in the sample
+    n_colours: int  # distinct ones in the sample, saturation aside
 
 
-def survey(stack: Stack, rng: np.random.Generator, report: Report) -> Survey:
+def survey(stacks: Sequence[Stack], rng: np.random.Generator, report: Report) -> Survey:
     """Look at a sample of pixels, each with its four neighbours."""
-    drawn = sample_pixels(stack, stack.read, (0, 0, 0), (0, 3), rng, report, _CROSS)
-    medians = _median_of_five(drawn[0])
-    saturation = _saturation(drawn, medians)
-    if saturation is not None:
-        clear = (drawn < saturation).all(axis=(0, 1, 3))
-        drawn, medians = drawn[:, :, clear], medians[clear]
-    low, high = _range(drawn[0, 0], medians)
-    here, nearby = np.clip(drawn, low, high).mean(axis=1, dtype=float)
-    colour = fit_colour(here, nearby, low, high, stack.is_rgb)
+
+    def draw(usual: Bounds | None) -> Array:
+        return pool(
+            [
+                sample_pixels(s, s.read, (0, 0, 0), (0, 3), usual, rng, report, _CROSS)
+                for s in stacks
+            ]
+        )
+
+    drawn, usual = draw(None), None
+    if not has_edges(drawn):  # a few small objects can slip through any sample
+        drawn = draw(usual := usual_range(drawn[0, 0]))
+    if saturation := find_saturation(drawn):
+        drawn = drawn[:, :, saturation.spares(drawn)]
+    low, high = robust_range(drawn[0])
+    colour = fit_colour(np.clip(drawn, low, high), low, high, stacks[0].is_rgb)
 
     cross = colour(np.moveaxis(drawn[0], -1, 0))
     centres, neighbours = cross[:, 0], cross[:, 1:]
@@ -41,52 +51,18 @@ def survey(stack: Stack, rng: np.random.Generator, report: Report) -> Survey:
     peaks = centres - np.clip(centres, neighbours.min(axis=1), neighbours.max(axis=1))
     energy = (peaks**2).sum(axis=0)
     is_noisy = (energy > 0).mean() > 0.005  # a few hot pixels are not noise
+    if saturation and saturation.is_flat:
+        # Leave room for the patch to stand apart, but not so far that it squeezes the rest.
+        room = np.minimum(np.nan_to_num(saturation.levels - high, posinf=0), high - low)
+        stretch = 1 + room / np.where(high > low, high - low, 1)
+        colour = replace(colour, high=high + room, mixing=colour.mixing * stretch)
     return Survey(
         colour=colour,
         saturation=saturation,
+        usual=usual,
         noise=_NOISE_PER_PEAK * float(np.sqrt(energy.mean())) if is_noisy else 0.0,
         contrast=float(np.linalg.norm(np.ptp(cross.mean(axis=1), axis=1))),
         n_colours=len(
             np.unique(sum(np.pi**i * row.astype(float) for i, row in enumerate(centres)))
         ),
     )
-
-
-def _median_of_five(cross: Array) -> Array:
-    centre, a, b, c, d = cross
-    one = np.maximum(np.minimum(a, b), np.minimum(c, d))
-    other = np.minimum(np.maximum(a, b), np.maximum(c, d))
-    return np.asarray(np.clip(centre, np.minimum(one, other), np.maximum(one, other)))
-
-
-def _range(values: Array, medians: Array) -> tuple[Array, Array]:
-    """Return each channel's range, without lone pixels unless those are common or all there is."""
-    lone = min(max(2, len(values) // 1000), (len(values) - 1) // 2)
-    ordered = np.sort(np.ascontiguousarray(values.T)).T
-    low = np.minimum(medians.min(axis=0), ordered[lone])
-    high = np.maximum(medians.max(axis=0), ordered[-1 - lone])
-    if (low == high).all():
-        low, high = ordered[0], ordered[-1]
-    return low.astype(float), high.astype(float)
-
-
-def _saturation(drawn: Array, medians: Array) -> Array | None:
-    """Find small flat patches at a channel's top, well above a scene that has its own contrast.
-
-    The dtype is no guide: a 12-bit camera saturates at 4095 in any container.
-    """
-    saturation = np.full(medians.shape[1], np.inf)
-    top = medians.max(axis=0)
-    for channel in np.flatnonzero((drawn[0] == top).all(axis=0).any(axis=0)):
-        values = drawn[..., channel]
-        clear = (values < top[channel]).all(axis=(0, 1))
-        if clear.mean() < 0.85:
-            continue
-        rest = medians[medians[:, channel] < top[channel], channel]
-        here, nearby = values[:, :, clear].mean(axis=1, dtype=float)
-        has_contrast = (here - nearby).var() < 1.5 * here.var()
-        # Among flat phases a flat patch is one more, unless it is far off their scale.
-        gap = 0.1 if len(np.unique(rest)) > 8 else 20
-        if has_contrast and top[channel] - rest.max() > gap * np.ptp(rest):
-            saturation[channel] = top[channel]
-    return saturation if np.isfinite(saturation).any() else None

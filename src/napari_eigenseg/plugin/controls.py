@@ -5,6 +5,7 @@ from typing import Any
 from magicgui.widgets import ComboBox, FloatSpinBox, LineEdit
 
 from ..image.settings import CONTROLS, DEFAULTS
+from .parts import tip
 
 _NAMES = {
     None: "auto",
@@ -40,7 +41,7 @@ class SettingInput:
         else:
             self.widget = LineEdit(**options)
             self.widget.native.setPlaceholderText("auto" if default is None else "")
-        self.widget.tooltip = f"<p>{control.help}</p>"  # Qt wraps only rich text
+        self.widget.tooltip = tip(control.help)
         self.set(default)
 
     def get(self) -> Any:

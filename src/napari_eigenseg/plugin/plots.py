@@ -6,6 +6,8 @@ import numpy as np
 import pyqtgraph as pg
 from qtpy.QtCore import Qt
 
+from .parts import tip
+
 if TYPE_CHECKING:
     from ..image.spectrum import Spectrum
 
@@ -24,7 +26,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
 
     def __init__(self, bottom: str, left: str, tooltip: str) -> None:
         super().__init__(enableMenu=False)
-        self.setToolTip(f"<p>{tooltip}</p>")
+        self.setToolTip(tip(tooltip))
         self.setMinimumSize(220, 100)
         self.setMouseEnabled(x=False, y=False)
         self.hideButtons()

@@ -86,7 +86,9 @@ class Runner(Container[Any]):
             outcome.set_result(job.future.result())
 
     def _fail(self, outcome: Future[Any], error: Exception) -> None:
-        self.status.value = str(error) if isinstance(error, ValueError) else f"Failed: {error!r}"
+        self.status.value = (
+            str(error) if isinstance(error, ValueError | OSError) else f"Failed: {error!r}"
+        )
         outcome.set_exception(error)
 
     def _set_busy(self, busy: bool, status: str) -> None:

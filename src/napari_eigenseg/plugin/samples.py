@@ -1,42 +1,46 @@
-"""The entries of File > Open Sample."""
+"""Images as napari layers, and the entries of File > Open Sample."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from ..image.axes import label_axes
+from ..image.micrograph import Micrograph
 from ..io.samples import load_sample
-from ..spectral.compiled import Array
 
-LayerData = tuple[Array, dict[str, Any], str]
+LayerData = tuple[Any, dict[str, Any], str]
 
 
-def image_layer(name: str, pixels: Array, axes: str | None) -> LayerData:
-    """Describe a layer with Y and X last, as napari shows them, and its axes named."""
-    if axes is None:
-        return pixels, {"name": name}, "image"
+def as_layer(name: str, image: Micrograph, kind: str = "image") -> LayerData:
+    """Describe a layer with Y and X last, as napari shows them, and its axes named and scaled."""
+    options: dict[str, Any] = {"name": name}
+    if (axes := image.axes) is None:
+        return image.data, options, kind
     order = [axis for axis in "CTZYXS" if axis in axes]
-    pixels = pixels.transpose([axes.index(axis) for axis in order])
+    pixels = image.data.transpose([axes.index(axis) for axis in order])
     if "S" in axes and pixels.shape[-1] < 3:  # napari has no grey with alpha
         pixels = np.take(pixels, [0, 0, 0, 1][: 2 + pixels.shape[-1]], axis=-1)
-    labels = tuple(axis.lower() for axis in order if axis != "S")
-    return pixels, {"name": name, "rgb": "S" in axes, "axis_labels": labels}, "image"
+    shown = [axis for axis in order if axis != "S"]
+    options["axis_labels"] = tuple(axis.lower() for axis in shown)
+    if kind == "image":
+        options |= {"rgb": "S" in axes, "metadata": {"channel_names": image.channel_names}}
+    if image.spacing is not None:
+        steps = dict(zip((axis for axis in axes if axis in "ZYX"), image.spacing, strict=True))
+        options["scale"] = tuple(steps.get(axis, 1) for axis in shown)
+        options["units"] = tuple("um" if axis in steps else "pixel" for axis in shown)
+    return pixels, options, kind
 
 
 def sample_layers(name: str) -> list[LayerData]:
     """Return the sample's image, after a hidden layer of true classes if it has one."""
-    sample = load_sample(name)
-    layers = [image_layer(name, sample.image, sample.axes)]
-    if sample.truth is not None:
-        options: dict[str, Any] = {"name": f"{name} truth", "visible": False}
-        options["axis_labels"] = layers[0][1]["axis_labels"][-sample.truth.ndim :]
-        layers.insert(0, (sample.truth, options, "labels"))
-    if sample.spacing is not None:
-        for _, options, _ in layers:
-            channels = len(options["axis_labels"]) - len(sample.spacing)
-            options["scale"] = (1,) * channels + sample.spacing
-            options["units"] = ("pixel",) * channels + ("um",) * len(sample.spacing)
-    return layers
+    image, truth = load_sample(name)
+    if truth is None:
+        return [as_layer(name, image)]
+    known = Micrograph(truth, label_axes(str(image.axes)), image.spacing)
+    hidden = as_layer(f"{name} truth", known, "labels")
+    hidden[1]["visible"] = False
+    return [hidden, as_layer(name, image)]
 
 
 immunohistochemistry = partial(sample_layers, "immunohistochemistry")

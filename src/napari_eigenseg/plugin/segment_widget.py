@@ -1,38 +1,30 @@
 """The Segment widget."""
 
-from dataclasses import asdict, replace
-from typing import TYPE_CHECKING, Any, cast
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
 
 import napari
-import numpy as np
-from magicgui.widgets import ComboBox, Container, Label, LineEdit, PushButton, SpinBox
-from napari.layers import Image, Labels
-from qtpy.QtWidgets import QLayout, QSizePolicy
-from superqt import QCollapsible
+from magicgui.widgets import Container, SpinBox
+from qtpy.QtWidgets import QApplication
 
-import napari_eigenseg
-
-from ..image.axes import label_axes
 from ..image.settings import CONTROLS, Settings
-from ..image.stages import Progress, Stages
 from .controls import SettingInput
-from .result_layers import find_layer, record, show_labels
+from .input_panel import InputPanel
+from .model_panel import ModelPanel
+from .parts import button, fold, form, row, tip
+from .result_dock import ResultDock
+from .result_layers import find_layer, labelling_of, record, show_labelling
 from .runner import Runner
-from .source import Source, guess_axes
-
-if TYPE_CHECKING:
-    from ..image.result import Result
+from .script import as_script
+from .tasks import Outcome, Work, fitting_together, segmenting, splitting
 
 _TIPS = {
-    "image": "The image to segment. It follows the layer that you select.",
-    "axes": "A letter for each axis: T time, Z depth, Y, X, C channels, S red-green-blue. "
-    "Channels describe one pixel together; frames and slices are labelled one by one.",
-    "scribbles": "Optional. Paint a few strokes in each class, each class with its own label "
-    "number, and the rest of the image follows them.",
-    "draw": "Add an empty layer over the image, ready for painting strokes.",
     "segment": "Find the classes or regions, and add them as a labels layer.",
-    "object_class": "The label of the class to split. Hover over the result to read it.",
+    "class": "The label of the class to split. Hover over the result to read it.",
     "objects": "Number each object of that class. Touching ones are split, and specks dropped.",
+    "table": "Show areas, fractions and channel means; name, colour and merge classes.",
+    "copy": "Copy a script that gives exactly this result.",
 }
 
 
@@ -44,208 +36,151 @@ class SegmentWidget(Container[Any]):
 
     def __init__(self, viewer: "napari.viewer.Viewer") -> None:
         self._viewer = viewer
-        self._axes_edits: dict[Any, str] = {}
-        self._running_on: Image | None = None
-        self._inputs = {name: SettingInput(name) for name in CONTROLS}
-        tips = {name: f"<p>{text}</p>" for name, text in _TIPS.items()}
-        self.image = ComboBox(label="Image", choices=self._image_choices, tooltip=tips["image"])
-        self.axes = LineEdit(label="Axes", tooltip=tips["axes"])
-        self.scribbles = ComboBox(choices=self._stroke_choices, tooltip=tips["scribbles"])
-        self.draw_button = PushButton(text="Draw", tooltip=tips["draw"])
-        self.segment_button = PushButton(text="Segment", tooltip=tips["segment"])
-        self.object_class = SpinBox(value=2, min=1, max=65535, tooltip=tips["object_class"])
-        self.objects_button = PushButton(text="Split into objects", tooltip=tips["objects"])
+        self._running_on: list[Any] = []
+        self._fields = {name: SettingInput(name) for name in CONTROLS}
         self.runner = Runner()
-        self._objects_row = _row("", Label(value="Class"), self.object_class, self.objects_button)
+        self.inputs = InputPanel(viewer, self._attempt)
+        self.models = ModelPanel(self.inputs, self._start, self._attempt)
+        self.segment_button = button("Segment", _TIPS["segment"], self.run)
+        self.object_class = SpinBox(value=2, min=1, max=65535, tooltip=tip(_TIPS["class"]))
+        self.objects_button = button(
+            "Split class into objects", _TIPS["objects"], self.split_objects
+        )
+        self.table_button = button("Table", _TIPS["table"], lambda: self._open_dock("Table"))
+        self.copy_button = button(
+            "Copy as Python", _TIPS["copy"], lambda: self._attempt(self._copy)
+        )
+        rows = row(self.object_class, self.objects_button), row(self.table_button, self.copy_button)
+        self._next_steps = form(*rows, labels=False)
 
         basic, advanced = (
             [
                 field.widget
-                for name, field in self._inputs.items()
-                if CONTROLS[name].advanced == fold
+                for name, field in self._fields.items()
+                if CONTROLS[name].advanced == folded
             ]
-            for fold in (False, True)
+            for folded in (False, True)
         )
-        strokes = _row("Scribbles", self.scribbles, self.draw_button)
-        form, self._advanced = _form(self.image, self.axes, *basic, strokes), _form(*advanced)
-        parts = [form, self.segment_button, self.runner, self._objects_row]
-        super().__init__(widgets=parts, labels=False)
-        fold = QCollapsible("Advanced")
-        fold.addWidget(self._advanced.native)
-        cast("QLayout", fold.layout()).setContentsMargins(0, 0, 0, 0)
-        self.native.layout().addWidget(fold)
-        # Spare height goes to the Spectrum dock below.
-        self.native.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Maximum)
-        for combo in (
-            self.image.native,
-            self.scribbles.native,
-        ):  # long names must not widen the dock
-            combo.setSizeAdjustPolicy(combo.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        controls, self._advanced = (
+            form(*self.inputs.above, *basic, *self.inputs.below),
+            form(*advanced),
+        )
+        parts = [controls, self.segment_button, self.runner, self._next_steps]
+        super().__init__(widgets=parts, labels=False, scrollable=True)
+        layout = self.native.layout()
+        layout.setSpacing(3)
+        layout.addWidget(fold("Model", self.models.widget))
+        layout.addWidget(fold("Advanced", self._advanced))
+        layout.addStretch()
 
-        self.image.changed.connect(self._refresh)
-        self.axes.changed.connect(self._remember_axes)
-        self.draw_button.clicked.connect(self.draw)
-        self.segment_button.clicked.connect(self.run)
-        self.objects_button.clicked.connect(self.split_objects)
         self.runner.busy_changed.connect(self._show_busy)
         self.native_parent_changed.connect(self.runner.cancel)  # napari orphans a closed widget
-        viewer.layers.selection.events.active.connect(self._follow_selection)
-        for event in (viewer.layers.events.inserted, viewer.layers.events.renamed):
-            event.connect(self._follow_layers)
         viewer.layers.events.removed.connect(self._follow_layers)
-        self._follow_selection()
-        self._refresh()
+        self.inputs.refresh()
+        self._follow_layers()
 
     @property
     def settings(self) -> Settings:
         """The settings as the controls show them."""
-        return Settings(**{name: field.get() for name, field in self._inputs.items()})
+        return Settings(**{name: field.get() for name, field in self._fields.items()})
 
     def configure(self, **settings: Any) -> None:
         """Set controls by the names that `segment` takes."""
         checked = replace(Settings(), **settings)
         for name in settings:
-            self._inputs[name].set(getattr(checked, name))
+            self._fields[name].set(getattr(checked, name))
 
     def run(self) -> None:
         """Start segmenting, and return at once."""
-        try:
-            source, settings = self._source(), asdict(self.settings)
-            strokes = self.scribbles.value
-            scribbles = source.read_strokes(strokes) if strokes else None
-        except ValueError as error:
-            self.runner.refuse(error)
-            return
-        data = source.data
-        settings |= {"axes": source.axes, "spacing": source.spacing, "scribbles": scribbles}
 
-        def work(progress: Progress) -> "Result":
-            # The first use imports and compiles the engine, here and not on the main thread.
-            segment = napari_eigenseg.segment
-            return segment(data, progress=progress, **settings)
+        def prepare() -> Work:
+            sources, strokes = self.inputs.sources(), self.inputs.scribbles.value
+            masks, channels = [*map(self.inputs.mask_for, sources)], self.inputs.used_channels()
+            if len(sources) == 1:
+                return segmenting(sources[0], masks[0], strokes, channels, self.settings)
+            if strokes:
+                raise ValueError(
+                    "Scribbles steer one image. Segment it, then Apply its model to the rest."
+                )
+            return fitting_together(sources, masks, channels, self.settings)
 
-        self._running_on = source.layer
-        self.runner.start(work, lambda result: self._show_result(source, result))
+        self._start(prepare)
 
     def split_objects(self) -> None:
-        """Start splitting a class of the image's latest result, with any edits, into objects."""
-        try:
-            source = self._source()
-            classes = find_layer(self._viewer, source, "labels")
-            if classes is None or classes.data.shape != source.layer_shape:
-                raise ValueError("Segment the image first.")
-        except ValueError as error:
-            self.runner.refuse(error)
-            return
-        labels, label = np.array(classes.data).reshape(source.label_shape), self.object_class.value
-        axes, spacing = label_axes(source.axes), source.spacing
+        """Start splitting a class of the current result, with any painting, into objects."""
 
-        def work(progress: Progress) -> Any:
-            from ..image.objects import split_objects
-            from ..image.stack import Stack
+        def prepare() -> Work:
+            layer = self._result_layer()
+            self._running_on = [layer]
+            return splitting(record(layer)["labelling"], layer.data, self.object_class.value)
 
-            with Stages(progress)("Splitting") as report:
-                return split_objects(Stack(labels, axes, spacing), labels, label, report)
-
-        def finish(objects: Any) -> str:
-            show_labels(self._viewer, source, "objects", objects, {"class": label})
-            classes.visible = False
-            return f"{'Up to ' * ('T' in axes)}{objects.max()} objects{' a frame' * ('T' in axes)}."
-
-        self._running_on = source.layer
-        self.runner.start(work, finish)
+        self._start(prepare)
 
     def wait(self, timeout: float = 600) -> Any:
-        """Wait for the latest run, and return its `Result` (or objects) or raise its error."""
-        return self.runner.wait(timeout)
+        """Wait for the latest work, and return what it gives or raise its error."""
+        return self.runner.wait(timeout).value
 
-    def draw(self) -> None:
-        """Add an empty scribbles layer over the image, with the brush in hand."""
+    def _result_layer(self) -> Any:
+        """Return the selected labels, or else the latest for the chosen image."""
+        active, image = self._viewer.layers.selection.active, self.inputs.image.value
+        if made := labelling_of(active):
+            if not made.object_class:
+                return active
+            image = made.source.layer
+        if layer := image and find_layer(self._viewer, image, "labels"):
+            return layer
+        raise ValueError("Segment the image first.")
+
+    def _attempt(self, action: Callable[[], None]) -> None:
         try:
-            source = self._source()
-        except ValueError as error:
+            action()
+        except (ValueError, OSError) as error:
             self.runner.refuse(error)
-            return
-        blank, name = np.zeros(source.layer_shape, np.uint8), f"{source.layer.name} scribbles"
-        layer = self._viewer.add_labels(blank, name=name, opacity=1, **source.placement())
-        layer.mode, layer.brush_size = "paint", 7
-        self.scribbles.value = layer
 
-    def _source(self) -> Source:
-        if self.image.value is None:
-            raise ValueError("Open an image first. File > Open Sample > Eigenseg has some.")
-        return Source.of(self.image.value, self.axes.value)
+    def _start(self, prepare: Callable[[], Work]) -> None:
+        self._running_on = list(self.inputs.layers)
+        self._attempt(lambda: self.runner.start(prepare(), self._finish))
 
-    def _show_result(self, source: Source, result: "Result") -> str:
-        details = {
-            "settings": asdict(result.settings),
-            "axes": source.axes,
-            "spacing": source.spacing,
-            "level": source.level,
-            "spectrum": result.spectrum,
-            "seconds": result.seconds,
-        }
-        layer = show_labels(self._viewer, source, "labels", result.labels, details)
-        if strokes := self.scribbles.value:  # keep the strokes visible, and the brush in hand
-            self._viewer.layers.move(self._viewer.layers.index(strokes), len(self._viewer.layers))
-            self._viewer.layers.selection.active = strokes
-        _, spectrum = self._viewer.window.add_plugin_dock_widget("napari-eigenseg", "Spectrum")
-        spectrum.show_layer(layer)
-        self._refresh()
-        level = f" at pyramid level {source.level}" * (source.level > 0)
-        return " ".join(
-            [f"{result.summary}{level} in {sum(result.seconds.values()):.2f} s.", *result.notes]
-        )
+    def _finish(self, outcome: Outcome) -> str:
+        layers = self._viewer.layers
+        for made in outcome.labellings:
+            layer = show_labelling(self._viewer, made)
+            self.models.follow(layer)
+            if made.object_class:
+                self._running_on[0].visible = False
+            elif (
+                strokes := self.inputs.scribbles.value
+            ):  # keep them in sight, and the brush in hand
+                layers.move(layers.index(strokes), len(layers))
+                layers.selection.active = strokes
+            if made.spectrum:
+                self._open_dock("Spectrum")
+            for dock in self._viewer.window.dock_widgets.values():
+                if isinstance(dock, ResultDock):
+                    dock.show_layer(layer)
+        self._follow_layers()
+        return outcome.status
 
-    def _image_choices(self, _: Any) -> list[tuple[str, Any]]:
-        return [(layer.name, layer) for layer in self._viewer.layers if isinstance(layer, Image)]
+    def _open_dock(self, name: str) -> None:
+        """Open a dock under this one, as a tab beside the other if that is open."""
+        window = self._viewer.window
+        is_open = any(isinstance(dock, ResultDock) for dock in window.dock_widgets.values())
+        dock, _ = window.add_plugin_dock_widget("napari-eigenseg", name, tabify=is_open)
+        if name == "Table":
+            dock.show()
+            dock.raise_()
 
-    def _stroke_choices(self, _: Any) -> list[tuple[str, Any]]:
-        layers = (layer for layer in self._viewer.layers if isinstance(layer, Labels))
-        return [("none", False), *((layer.name, layer) for layer in layers if not record(layer))]
+    def _copy(self) -> None:
+        if clipboard := QApplication.clipboard():
+            clipboard.setText(as_script(record(self._result_layer())["labelling"]))
+            self.runner.status.value = "Copied the script."
 
     def _follow_layers(self) -> None:
-        if self._running_on is not None and self._running_on not in self._viewer.layers:
-            self._running_on = None
+        if any(layer not in self._viewer.layers for layer in self._running_on):
+            self._running_on = []
             self.runner.cancel()
-        self.image.reset_choices()
-        self.scribbles.reset_choices()
-        self._refresh()
-
-    def _follow_selection(self) -> None:
-        if isinstance(active := self._viewer.layers.selection.active, Image):
-            self.image.reset_choices()
-            if active in self.image.choices:
-                self.image.value = active
-
-    def _remember_axes(self) -> None:
-        if self.image.value is not None:
-            self._axes_edits[self.image.value.unique_id] = self.axes.value
-
-    def _refresh(self) -> None:
-        layer = self.image.value
-        with self.axes.changed.blocked():
-            self.axes.value = (
-                layer and self._axes_edits.get(layer.unique_id, guess_axes(layer))
-            ) or ""
-        self.axes.visible = layer is not None and (
-            layer.ndim > 2 or layer.unique_id in self._axes_edits
-        )
-        self._objects_row.visible = any(record(layer) for layer in self._viewer.layers)
+        self._next_steps.visible = any(labelling_of(layer) for layer in self._viewer.layers)
 
     def _show_busy(self, busy: bool) -> None:
         self.segment_button.enabled = self.objects_button.enabled = not busy
-
-
-def _form(*widgets: Any) -> Container[Any]:
-    form: Container[Any] = Container()
-    form.extend(widgets)  # unlike the constructor, this lines the labels up
-    form.margins = (0, 0, 0, 0)
-    form.native.layout().setSpacing(3)
-    return form
-
-
-def _row(label: str, *widgets: Any) -> Container[Any]:
-    row = Container(widgets=widgets, layout="horizontal", labels=False, label=label)
-    row.margins = (0, 0, 0, 0)
-    return row
+        self.models.apply_button.enabled = self.models.folder_button.enabled = not busy

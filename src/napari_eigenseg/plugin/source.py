@@ -1,59 +1,97 @@
-"""What the engine needs from a layer, and where its result lies in the world."""
+"""What the engine needs from layers, and where its result lies in the world."""
 
-import itertools
 import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from napari.layers import Image, Labels, Layer
+from napari.layers import Image, Layer
 from napari.utils.transforms import CompositeAffine
 
 from ..image.axes import label_axes, resolve_axes
+from .prefill import names_of
 
 _PYRAMID_PIXELS = 2**28  # the finest level that is no larger than this is segmented
-_AXIS_NAMES = {"time": "T", "channel": "C", "t": "T", "c": "C", "z": "Z", "y": "Y", "x": "X"}
-
-
-def guess_axes(layer: Image) -> str:
-    """Name a layer's axes from its axis labels, or else by napari's order of T, Z, Y and X."""
-    named = "".join(_AXIS_NAMES.get(label.lower(), "?") for label in layer.axis_labels)
-    if "?" in named or len(set(named)) < len(named) or not {"Y", "X"} <= set(named):
-        named = "TZYX"[-layer.ndim :] if layer.ndim < 5 else "TCZYX"
-    return named + "S" * bool(layer.rgb)
 
 
 @dataclass(frozen=True)
 class Source:
-    """An image layer, with its axes and the level to segment."""
+    """One image: a layer, or several as its channels. Threads use only its arrays."""
 
-    layer: Image
-    axes: str
+    layers: tuple[Image, ...]
+    axes: str  # of each layer
+    spacing: tuple[float, ...] | None
+    channel_names: tuple[str, ...] | None
     level: int
-    data: Any
+    plane: dict[int, int]  # the index along each dimension that is cut down to one slice
+    arrays: tuple[Any, ...]
 
     @classmethod
-    def of(cls, layer: Image, axes: str) -> "Source":
-        levels = list(layer.data) if layer.multiscale else [layer.data]
-        small = (math.prod(data.shape[: layer.ndim]) <= _PYRAMID_PIXELS for data in levels)
-        level = next((number for number, fits in enumerate(small) if fits), len(levels) - 1)
-        axes = resolve_axes(axes.strip(), tuple(levels[level].shape))
+    def of(
+        cls,
+        layers: tuple[Image, ...],
+        axes: str,
+        spacing: tuple[float, ...] | None,
+        channel_names: tuple[str, ...] | None,
+        position: dict[int, float],
+    ) -> "Source":
+        """``spacing``, and the ``position`` of any single slice, refer to the finest level."""
+        layer = layers[0]
+        small = (math.prod(shape[: layer.ndim]) <= _PYRAMID_PIXELS for shape in layer.level_shapes)
+        level = next((n for n, fits in enumerate(small) if fits), len(layer.level_shapes) - 1)
+        arrays = [
+            one.data[min(level, len(one.data) - 1)] if one.multiscale else one.data
+            for one in layers
+        ]
+        axes, factors = (
+            resolve_axes(axes.strip(), tuple(arrays[0].shape)),
+            layer.downsample_factors[level],
+        )
         if layer.rgb and axes[-1] not in "SC":
             raise ValueError(f"The layer is RGB, so its axes must end in S; got {axes!r}.")
-        return cls(layer, axes, level, levels[level])
+        spatial = [
+            float(factor) for axis, factor in zip(axes, factors, strict=False) if axis in "ZYX"
+        ]
+        if spacing is not None:
+            if len(spacing) not in (1, len(spatial)):
+                raise ValueError(f"Spacing needs {len(spatial)} numbers for the axes {axes}.")
+            spacing = tuple(np.multiply(spacing, spatial).tolist())
+        plane = {
+            d: math.floor((at + 0.5) / factors[d]) for d, at in position.items() if axes[d] in "TZ"
+        }
+        if not all(0 <= index < arrays[0].shape[d] for d, index in plane.items()):
+            raise ValueError(f"The current slice lies outside '{layer.name}'.")
+        if plane:
+            index = tuple(
+                slice(plane[d], plane[d] + 1) if d in plane else slice(None)
+                for d in range(layer.ndim)
+            )
+            arrays = [array[index] for array in arrays]
+        names = tuple(names_of(layers)) if len(layers) > 1 else channel_names
+        return cls(layers, axes, spacing, names, level, plane, tuple(arrays))
 
     @property
-    def _channel(self) -> int | None:
-        """The layer dimension that holds channels, if one does."""
-        return next((i for i, axis in enumerate(self._dimensions) if axis in "CS"), None)
+    def layer(self) -> Image:
+        return self.layers[0]
 
     @property
-    def _dimensions(self) -> str:
-        return self.axes[: self.layer.ndim]
+    def image(self) -> Any:
+        """The image, as `segment` takes it."""
+        return (
+            dict(zip(self.channel_names or (), self.arrays, strict=True))
+            if self.layers[1:]
+            else self.arrays[0]
+        )
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The arguments that describe the image."""
+        names = None if self.layers[1:] else self.channel_names
+        return {"axes": self.axes, "spacing": self.spacing, "channel_names": names}
 
     @property
     def label_shape(self) -> tuple[int, ...]:
-        return tuple(self.data.shape[self.axes.index(axis)] for axis in label_axes(self.axes))
+        return tuple(self.arrays[0].shape[self.axes.index(axis)] for axis in label_axes(self.axes))
 
     @property
     def layer_shape(self) -> tuple[int, ...]:
@@ -63,28 +101,18 @@ class Source:
             shape.insert(self._channel, 1)
         return tuple(shape)
 
-    @property
-    def spacing(self) -> tuple[float, ...]:
-        """The pixel size along the spatial axes, in the unit of X."""
-        layer, unit = self.layer, self.layer.units[self.axes.index("X")]
-        steps = np.abs(layer.scale) * layer.downsample_factors[self.level]
-        return tuple(
-            float((step * own).m_as(unit) if own.is_compatible_with(unit) else step)
-            for axis, step, own in zip(self._dimensions, steps, layer.units, strict=True)
-            if axis in "ZYX"
-        )
-
     def placement(self) -> dict[str, Any]:
         """Return the attributes that put a labels layer exactly over the image."""
         layer, channel = self.layer, self._channel
         factors = np.array(layer.downsample_factors[self.level], float)
         if channel:  # one thick slice covers all channels
-            factors[channel] *= self.data.shape[channel]
+            factors[channel] *= self.arrays[0].shape[channel]
+        start = np.array([self.plane.get(d, 0) for d in range(layer.ndim)])
         own = CompositeAffine(layer.scale, layer.translate, rotate=layer.rotate, shear=layer.shear)
         kept = slice(1 if channel == 0 else 0, None)
         return {
             "scale": (layer.scale * factors)[kept],
-            "translate": np.array(own((factors - 1) / 2))[kept],
+            "translate": np.array(own(start * factors + (factors - 1) / 2))[kept],
             "rotate": np.array(own.rotate)[kept, kept],
             "shear": _shear_matrix(layer)[kept, kept],
             "affine": np.array(layer.affine.affine_matrix)[kept, kept],
@@ -92,17 +120,11 @@ class Source:
             "axis_labels": layer.axis_labels[kept],
         }
 
-    def read_strokes(self, strokes: Labels) -> Any:
-        """Return a copy of a layer's strokes, which must lie exactly over the image."""
-        shape = self.layer_shape
-        if not strokes.multiscale and strokes.data.shape == shape:
-            frame = Labels(np.zeros((1,) * len(shape), np.uint8), **self.placement())
-            corners = itertools.product(*((0, size) for size in shape))
-            if all(_same_place(frame, strokes, corner) for corner in corners):
-                return np.array(strokes.data).reshape(self.label_shape)
-        raise ValueError(
-            f"The scribbles in '{strokes.name}' do not lie exactly over '{self.layer.name}'. "
-            "Click Draw to get a layer that does."
+    @property
+    def _channel(self) -> int | None:
+        """The layer dimension that holds channels, if one does."""
+        return next(
+            (d for d, axis in enumerate(self.axes[: self.layer.ndim]) if axis in "CS"), None
         )
 
 
@@ -113,7 +135,3 @@ def _shear_matrix(layer: Layer) -> Any:
     matrix = np.eye(layer.ndim)
     matrix[np.triu_indices(layer.ndim, 1)] = shear
     return matrix
-
-
-def _same_place(one: Layer, other: Layer, pixel: tuple[int, ...]) -> bool:
-    return bool(np.allclose(other.world_to_data(one.data_to_world(pixel)), pixel, atol=0.5))

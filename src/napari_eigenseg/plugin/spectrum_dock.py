@@ -1,26 +1,27 @@
 """The Spectrum dock, which explains the selected result."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import napari
 from napari.utils.theme import get_theme
-from qtpy.QtCore import QSize, Qt
-from qtpy.QtWidgets import QLabel, QSizePolicy, QTabWidget, QVBoxLayout, QWidget
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QLabel, QTabWidget, QVBoxLayout
 
 from .plots import EigenvaluePlot, EmbeddingPlot, Ink, LandmarkPlot, TimePlot
+from .result_dock import ResultDock
 from .result_layers import record
 
 if TYPE_CHECKING:
     from ..image.spectrum import Spectrum
 
 
-class SpectrumDock(QWidget):
-    """One plot at a time, over a summary. Results live on their layers, so it can be reopened."""
+class SpectrumDock(ResultDock):
+    """One plot at a time, over a summary."""
+
+    _needs = "spectrum"
 
     def __init__(self, viewer: "napari.viewer.Viewer") -> None:
-        super().__init__()
-        self._viewer = viewer
-        self._shown: Any = None
+        super().__init__(viewer)
         self.eigenvalues, self.landmarks = EigenvaluePlot(), LandmarkPlot()
         self.embedding, self.times = EmbeddingPlot(), TimePlot()
         self.tabs = QTabWidget()
@@ -32,38 +33,20 @@ class SpectrumDock(QWidget):
         self.summary = QLabel()
         self.summary.setWordWrap(True)
         self.summary.setTextFormat(Qt.TextFormat.PlainText)
-        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
         layout = QVBoxLayout(self)
         layout.addWidget(self.tabs, stretch=1)
         layout.addWidget(self.summary)
 
         viewer.events.theme.connect(self._draw)
-        viewer.layers.selection.events.active.connect(self._follow_layers)
-        viewer.layers.events.removed.connect(self._follow_layers)
         self._follow_layers()
         self._draw()
 
-    def sizeHint(self) -> QSize:
-        return QSize(300, 320)  # pyqtgraph's own hint would take half of the window
-
-    def show_layer(self, layer: Any) -> None:
-        """Explain this result layer, or none."""
-        if self._shown is not None:
-            self._shown.events.colormap.disconnect(self._draw)
-        self._shown = layer
-        if layer is not None:
-            layer.events.colormap.connect(self._draw)
-        self._draw()
-
-    def _follow_layers(self) -> None:
-        layers = self._viewer.layers
-        choices = (layers.selection.active, self._shown, *reversed(layers))
-        layer = next((c for c in choices if "spectrum" in record(c) and c in layers), None)
-        if layer != self._shown:
-            self.show_layer(layer)
+    def _on_change(self, kind: str) -> None:
+        if kind in ("colormap", "features"):
+            self._draw()
 
     def _draw(self) -> None:
-        layer = self._shown
+        layer = self._shown if self._suits(self._shown) else None
         self.tabs.setVisible(layer is not None)
         if layer is None:
             self.summary.setText("Segment an image to see its spectrum.")

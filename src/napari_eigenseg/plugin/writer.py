@@ -2,25 +2,25 @@
 
 from typing import Any
 
-from ..image.axes import label_axes
+from ..image.axes import axes_from_names, label_axes
 from ..io.units import in_microns
 from ..io.write_labels import write_labels
-
-_AXIS_NAMES = {"time": "T", "channel": "C", "t": "T", "c": "C", "z": "Z", "y": "Y", "x": "X"}
 
 
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
     """Write OME-Zarr if ``path`` ends in ``.zarr``, or else OME-TIFF."""
     labels = data[0] if attributes["multiscale"] else data
     axes = _axes(attributes, labels.ndim)
-    write_labels(path, labels, axes, _spacing(attributes, axes))
+    # A result's spacing may come from its file or the widget, and so differ from the layer's scale.
+    measured = attributes["metadata"].get("eigenseg", {}).get("spacing")
+    write_labels(path, labels, axes, measured or _spacing(attributes, axes))
     return [path]
 
 
 def _axes(attributes: dict[str, Any], ndim: int) -> str:
     """Return a letter for each dimension of the layer."""
     image = attributes["metadata"].get("eigenseg", {}).get("axes") or ""
-    named = "".join(_AXIS_NAMES.get(label.lower(), "?") for label in attributes["axis_labels"])
+    named = axes_from_names(attributes["axis_labels"]) or ""
     # Our layers keep an axis of length 1 where the image has channels, unless these come first.
     for axes in (label_axes(image), image, named, "TZYX"[-ndim:], "TCZYX"):
         if len(set(axes)) == len(axes) == ndim and {"Y", "X"} <= set(axes) <= set("TZYXCS"):

@@ -17,14 +17,15 @@ def eigengap(eigenvalues: Array, k: int) -> float:
     return float(padded[k - 1] - padded[k])
 
 
-def count_across_widths(spectra: Sequence[Array]) -> int:
-    """Choose k from a kernel's eigenvalues at several widths.
+def count_across_widths(spectra: Sequence[Array]) -> tuple[int, float]:
+    """Choose k from a kernel's eigenvalues at several widths, and return it with its gap.
 
     Nested groups open a gap at each level, so the finest clear gap wins, or else the widest.
     """
     counts = np.arange(2, _MOST_CLASSES + 1)
     gaps = np.array([max(eigengap(spectrum, k) for spectrum in spectra) for k in counts.tolist()])
-    return int(counts[gaps >= min(_CLEAR_GAP, gaps.max())][-1])
+    chosen = np.flatnonzero(gaps >= min(_CLEAR_GAP, gaps.max()))[-1]
+    return int(counts[chosen]), float(gaps[chosen])
 
 
 def count_by_relative_gap(rates: Array) -> int:

@@ -1,0 +1,52 @@
+"""Channels by name, and separate arrays as channels."""
+
+from collections.abc import Mapping, Sequence
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from ..spectral.compiled import Array
+
+_RGB = ("red", "green", "blue")
+
+
+class JoinedChannels:
+    """Arrays of one shape, read as one array with a first axis of channels. Nothing is copied."""
+
+    chunks = None  # like a lazy array, it is only ever read in parts
+
+    def __init__(self, channels: Mapping[str, Any]) -> None:
+        self._arrays = [a if hasattr(a, "dtype") else np.asarray(a) for a in channels.values()]
+        shapes = [tuple(array.shape) for array in self._arrays]
+        if len(set(shapes)) != 1:
+            listed = ", ".join(f"'{name}' is {s}" for name, s in zip(channels, shapes, strict=True))
+            raise ValueError(f"Channels must have one shape, but {listed or 'there are none'}.")
+        self.shape = (len(shapes), *shapes[0])
+        self.dtype = np.result_type(*(array.dtype for array in self._arrays))
+
+    def __getitem__(self, index: tuple[slice, ...]) -> Array:
+        return np.stack([np.asarray(array[index[1:]]) for array in self._arrays[index[0]]])
+
+
+def default_names(count: int, is_rgb: bool) -> tuple[str, ...]:
+    """Name channels that have no names of their own."""
+    return _RGB if is_rgb else tuple(f"channel {number}" for number in range(1, count + 1))
+
+
+def is_named(names: Sequence[str]) -> bool:
+    return tuple(names) != default_names(len(names), False)
+
+
+def find_channels(names: Sequence[str], wanted: Sequence[str | int]) -> list[int]:
+    """Return the indices of channels that are given by name or by index."""
+    indices = []
+    for channel in [wanted] if isinstance(wanted, str | Integral) else wanted:
+        found = [i for i, name in enumerate(names) if channel in (i, name)]
+        if len(found) != 1:
+            problem = "is named twice" if found else "is missing"
+            raise ValueError(f"The channel {channel!r} {problem}; the image has {list(names)}.")
+        indices += found
+    if not indices or len(set(indices)) < len(indices):
+        raise ValueError(f"Choose one or more channels, each once; got {wanted!r}.")
+    return indices

@@ -1,0 +1,46 @@
+"""What a fitted image was like, and reading other images the same way."""
+
+from copy import copy
+from dataclasses import dataclass
+
+from .channels import find_channels, is_named
+from .stack import Stack
+
+
+@dataclass(frozen=True)
+class Layout:
+    channel_names: tuple[str, ...]  # all that the image had
+    channels: tuple[int, ...]  # those in use
+    dtype: str
+    spacing: tuple[float, ...] | None  # along Z, Y and X in µm, if it was calibrated
+
+    @classmethod
+    def of(cls, stack: Stack) -> "Layout":
+        spacing = stack.spacing if stack.is_calibrated else None
+        return cls(stack.channel_names, tuple(stack.channels), stack.dtype.name, spacing)
+
+    def conform(self, stack: Stack) -> Stack:
+        """Return the stack with the same channels, in the same order, or say why it cannot be."""
+        if stack.dtype.name != self.dtype:
+            raise ValueError(
+                f"The model is for {self.dtype} images, but this one is {stack.dtype.name}. "
+                "Convert it to the same type and intensity scale, or fit a model on it."
+            )
+        conformed = copy(stack)
+        conformed.channels = self._match(stack.channel_names)
+        if not stack.is_calibrated or self.spacing is None:  # take the pixels to be equally large
+            conformed.spacing = self.spacing or (1.0, 1.0, 1.0)
+        return conformed
+
+    def _match(self, names: tuple[str, ...]) -> list[int]:
+        used = [self.channel_names[index] for index in self.channels]
+        if names == self.channel_names or len(names) == len(self.channel_names) == 1:
+            return list(self.channels)
+        if is_named(names) and is_named(self.channel_names):
+            return find_channels(names, used)
+        if len(names) != len(self.channel_names):
+            raise ValueError(
+                f"The model is for images with the channels {list(self.channel_names)}, but this "
+                f"one has {list(names)}."
+            )
+        return list(self.channels)

@@ -1,0 +1,109 @@
+"""The model's file format: JSON, checked in full as it is read."""
+
+import json
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..spectral.voting import Voters
+from .atomic import replacing
+from .colour import Colour
+from .context import Context, group_sizes
+from .features import Features
+from .layout import Layout
+from .legend import ClassStyle
+from .settings import Settings
+
+_FORMAT, _VERSION = "napari-eigenseg model", 1
+_MAX_BYTES = 2**26
+
+
+def dump(fields: dict[str, Any]) -> str:
+    header = {"format": _FORMAT, "version": _VERSION, "written_by": version("napari-eigenseg")}
+    return json.dumps(header | fields, default=lambda value: value.tolist())
+
+
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, "utf-8")
+
+
+def load(path: Path) -> dict[str, Any]:
+    """Return a model's fields."""
+    try:
+        if path.stat().st_size > _MAX_BYTES:
+            raise ValueError("it is far too large")
+        content = json.loads(path.read_bytes())
+        if not isinstance(content, dict) or content.get("format") != _FORMAT:
+            raise ValueError("it is some other kind of file")
+        if content["version"] > _VERSION:
+            raise ValueError("a newer napari-eigenseg wrote it, so upgrade the package")
+        return _parse(content)
+    except KeyError as error:
+        raise ValueError(f"{path} cannot be read as a model: it lacks {error}.") from error
+    except (ValueError, TypeError, AttributeError, OverflowError, RecursionError, OSError) as error:
+        raise ValueError(f"{path} cannot be read as a model: {error}.") from error
+
+
+def _parse(content: dict[str, Any]) -> dict[str, Any]:
+    # Every shape is checked, because the compiled kernels do not check their bounds.
+    settings, layout = Settings(**content["settings"]), _layout(content["layout"])
+    features = _features(content["features"], len(layout.channels))
+    classes, voters = _whole_numbers(content, "classes", 2**16), content["voters"]
+    count = len(voters["landmarks"])
+    return {
+        "features": features,
+        "voters": Voters(
+            _numbers(voters, "landmarks", count, features.count),
+            _numbers(voters, "sigma", *[count] * (settings.kernel == "local"), low=1e-12),
+            _numbers(voters, "votes", count, len(classes)),
+        ),
+        "classes": classes,
+        "legend": {c: ClassStyle(**content["legend"][str(c)]) for c in sorted({*classes} - {0})},
+        "settings": settings,
+        "layout": layout,
+    }
+
+
+def _layout(part: dict[str, Any]) -> Layout:
+    names = tuple(map(str, part["channel_names"]))
+    spacing = part["spacing"] and tuple(_numbers(part, "spacing", 3, low=1e-30).tolist())
+    channels = _whole_numbers(part, "channels", len(names))
+    return Layout(names, channels, np.dtype(str(part["dtype"])).name, spacing or None)
+
+
+def _features(part: dict[str, Any], channels: int) -> Features:
+    colour, context, colours = part["colour"], part["context"], len(part["colour"]["mixing"])
+    if context is not None:
+        gains = _numbers(context, "gains", sum(group_sizes(colours).values()))
+        context = Context(_numbers(context, "pixel", low=1e-30), gains)
+    return Features(
+        Colour(
+            _numbers(colour, "low", channels),
+            _numbers(colour, "high", channels),
+            _numbers(colour, "mixing", colours, channels),
+        ),
+        detail_size=_numbers(part, "detail_size", low=0),
+        noise=_numbers(part, "noise", low=0),
+        position_weight=_numbers(part, "position_weight", low=0),
+        context=context,
+    )
+
+
+def _numbers(part: dict[str, Any], name: str, *shape: int, low: float = -np.inf) -> Any:
+    values = np.array(part[name], float)
+    if (
+        values.shape != shape
+        or not values.size
+        or not (np.isfinite(values) & (values >= low)).all()
+    ):
+        raise ValueError(f"its entry {name!r} is damaged")
+    return values if shape else float(values)
+
+
+def _whole_numbers(part: dict[str, Any], name: str, stop: int) -> tuple[int, ...]:
+    if not part[name] or not all(type(n) is int and 0 <= n < stop for n in part[name]):
+        raise ValueError(f"its entry {name!r} is damaged")
+    return tuple(part[name])

@@ -1,0 +1,143 @@
+"""One model, many images: labels, pictures and one table."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+from hashlib import sha256
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ..image.api import segment
+from ..image.model import Model
+from ..image.settings import Settings
+from ..image.stack import Stack
+from ..image.stages import Progress, Stages
+from ..image.tables import measure_classes
+from .csv import write_csv
+from .ledger import Ledger
+from .overlay import write_overlay
+from .sources import Paths, find_mask, list_sources, open_source, read_mask
+from .write_labels import write_labels
+
+
+@dataclass
+class BatchReport:
+    """What a batch did. ``table`` covers all that this model has finished in the folder."""
+
+    done: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # finished by an earlier run
+    failed: dict[str, str] = field(default_factory=dict)  # with the cause
+    table: pd.DataFrame = field(default_factory=pd.DataFrame)
+    table_path: Path | None = None
+    seconds: dict[str, float] = field(default_factory=dict)
+
+    def __str__(self) -> str:
+        counts = (
+            f"{len(self.done)} done, {len(self.skipped)} done before, {len(self.failed)} failed."
+        )
+        return counts + (f" The table is {self.table_path}." if self.table_path else "")
+
+
+def run_batch(
+    model: Model | Settings,
+    images: Paths,
+    output: str | os.PathLike[str],
+    *,
+    axes: str | None = None,
+    spacing: Sequence[float] | None = None,
+    masks: str | os.PathLike[str] | None = None,
+    zarr: bool = False,
+    overwrite: bool = False,
+    progress: Progress | None = None,
+) -> BatchReport:
+    """Label files or folders of images. Run it again to go on after an interruption.
+
+    Parameters
+    ----------
+    model : Model or Settings
+        With settings, each image is segmented on its own, as regions must be.
+    axes, spacing : optional
+        Overrule what the files say.
+    masks : folder, optional
+        Holds a mask for each image, of the same name.
+    zarr : bool
+        Write labels as OME-Zarr, not OME-TIFF.
+    overwrite : bool
+        Do every image again, and replace what is there. Inputs are never replaced.
+    progress : callable, optional
+        Called with the current image and the fraction of all that is done; it may raise to stop.
+    """
+    sources, folder, report = list_sources(images), Path(output), BatchReport()
+    folder.mkdir(parents=True, exist_ok=True)
+    recipe = {
+        "settings": asdict(model.settings if isinstance(model, Model) else model),
+        "model_sha256": sha256(model.to_json().encode()).hexdigest()
+        if isinstance(model, Model)
+        else None,
+        "axes": axes,
+        "spacing": None if spacing is None else np.asarray(spacing, float).tolist(),
+        "masks": None if masks is None else str(Path(masks).resolve()),
+        "zarr": zarr,
+    }
+    ledger, protected = Ledger(folder, recipe, overwrite), {Path(s).resolve() for s in sources}
+    legend = model.legend if isinstance(model, Model) else None
+
+    def process(source: str, tick: Progress) -> bool:
+        name, mask_path = (
+            ledger.name_for(source),
+            find_mask(source, None if masks is None else Path(masks)),
+        )
+        results = [
+            folder / f"{name}.labels.ome.{'zarr' if zarr else 'tif'}",
+            folder / f"{name}.overlay.png",
+        ]
+        inputs = [Path(source), *filter(None, [mask_path])]
+        if clash := {path.resolve() for path in results} & {*protected, inputs[-1].resolve()}:
+            raise ValueError(f"{clash.pop()} is also an input. Choose another output folder.")
+        if ledger.is_done(name, inputs, results):
+            return False
+        with stages("Reading"):
+            image, mask = open_source(source), read_mask(mask_path)
+            stack = Stack(image, axes, spacing)
+        with stages("Segmenting"):
+            given: dict[str, Any] = {
+                "axes": axes,
+                "spacing": spacing,
+                "mask": mask,
+                "progress": tick,
+            }
+            if isinstance(model, Model):
+                labels = model.predict(image, **given)
+            else:
+                labels = segment(image, **given, **asdict(model)).labels
+        with stages("Measuring"):
+            table = measure_classes(stack, labels, legend)
+        with stages("Writing"):
+            ledger.begin(name, source, inputs)
+            if isinstance(model, Model) and not report.done:
+                model.save(ledger.shared_file("model", "json"))
+            write_labels(results[0], labels, stack.axes, stack.given_spacing)
+            write_overlay(results[1], stack, labels, legend)
+            ledger.complete(name, table.to_dict("records"))
+        return True
+
+    stages = Stages()
+    for number, source in enumerate(sources):
+
+        def tick(_: str, fraction: float, number: int = number, source: str = source) -> None:
+            if progress is not None:
+                progress(source, (number + fraction) / len(sources))
+
+        tick("", 0)
+        try:
+            (report.done if process(source, tick) else report.skipped).append(source)
+        except (ValueError, OSError, MemoryError) as error:
+            report.failed[source] = str(error) or repr(error)
+    report.table, report.seconds = pd.DataFrame(ledger.rows()), stages.seconds
+    if len(report.table):
+        report.table_path = ledger.shared_file("classes", "csv")
+        write_csv(report.table_path, report.table)
+    return report

@@ -1,0 +1,218 @@
+"""The controls that say what to segment."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from magicgui.widgets import ComboBox, LineEdit, Select
+from napari.components import ViewerModel
+from napari.layers import Image, Labels, Shapes
+
+from ..image.channels import default_names
+from .parts import LayerChoice, button, row, tip
+from .prefill import describe_layer, layer_spacing, names_of
+from .result_layers import colormap_of, record
+from .source import Source
+from .world import current_position
+
+_TIPS = {
+    "image": "The image to segment. It follows the layer, or layers, that you select.",
+    "several": "Channels: the selected layers show one specimen. Images: they are different "
+    "specimens, and get one model, so that each class means the same in all.",
+    "axes": "A letter for each axis: T time, Z depth, Y, X, C channels, S red-green-blue. "
+    "Channels describe one pixel together; frames and slices each get their own labels.",
+    "spacing": "The pixel size in µm along Z, Y and X, such as 2 0.5 0.5. Leave it empty to "
+    "measure in pixels.",
+    "channels": "Only the highlighted channels shape the classes. The table measures all.",
+    "extent": "Try settings on the slice that you see, then run on the whole stack.",
+    "mask": "Only what a Labels layer has painted, or what lies inside shapes, is segmented.",
+    "scribbles": "Optional. Paint a few strokes in each class, each class with its own label "
+    "number, and the rest of the image follows them.",
+    "draw": "Add an empty layer over the image, ready for painting strokes.",
+}
+
+
+class InputPanel:
+    """Follows the selected layers, and remembers for each image what was typed or chosen for it."""
+
+    def __init__(self, viewer: ViewerModel, attempt: Callable[[Callable[[], None]], None]) -> None:
+        self._viewer = viewer
+        self._group: tuple[Image, ...] = ()
+        self._edits: dict[Any, dict[str, Any]] = {}
+        self._filling = False
+
+        def layers(*kinds: type) -> Callable[[], list[Any]]:
+            return lambda: [one for one in viewer.layers if isinstance(one, kinds)]
+
+        def unmarked() -> list[Any]:
+            return [layer for layer in layers(Labels)() if not record(layer)]
+
+        def named(name: str, label: str) -> dict[str, Any]:
+            return {"name": name, "label": label, "tooltip": tip(_TIPS[name])}
+
+        self.image = LayerChoice(layers(Image), False, **named("image", "Image"))
+        self.several = ComboBox(choices=("channels", "images"), **named("several", "Layers are"))
+        self.axes = LineEdit(**named("axes", "Axes"))
+        self.spacing = LineEdit(**named("spacing", "Spacing (µm)"))
+        self.spacing.native.setPlaceholderText("unknown")
+        self._names: tuple[str, ...] = ()
+        self.channels = Select(choices=self._channel_choices, **named("channels", "Channels"))
+        self.channels.native.setSelectionMode(self.channels.native.SelectionMode.MultiSelection)
+        self.channels.native.setFixedHeight(66)
+        self.extent = ComboBox(
+            choices=("whole stack", "current slice"), **named("extent", "Extent")
+        )
+        self.mask = LayerChoice(layers(Labels, Shapes), True, **named("mask", "Mask"))
+        self.scribbles = LayerChoice(unmarked, True, **named("scribbles", ""))
+        self.draw_button = button("Draw", _TIPS["draw"], lambda: attempt(self._draw))
+        self.above = [self.image, self.several, self.axes, self.spacing, self.channels, self.extent]
+        self.below = [self.mask, row(self.scribbles, self.draw_button, label="Scribbles")]
+
+        self.image.changed.connect(self._on_image_chosen)
+        self.several.changed.connect(self._fill)
+        for control in (self.axes, self.spacing, self.channels, self.mask, self.scribbles):
+            control.changed.connect(lambda _, control=control: self._remember(control))
+        viewer.layers.selection.events.changed.connect(self._follow_selection)
+        for name in ("inserted", "removed", "renamed"):
+            getattr(viewer.layers.events, name).connect(self._follow_layers)
+        viewer.layers.events.connect(self._follow_changes)
+
+    @property
+    def layers(self) -> tuple[Image, ...]:
+        return self._group
+
+    def typed(self) -> dict[str, Any]:
+        """Return the axes and spacing that the user typed for the current image, if any."""
+        edits = self._edits.get(self._group[0].unique_id, {}) if self._group else {}
+        return {"axes": edits.get("axes"), "spacing": _parse_spacing(edits.get("spacing", ""))}
+
+    def sources(self) -> list[Source]:
+        """Return the images to segment: one, unless several layers are separate images."""
+        if not self._group:
+            raise ValueError("Open an image first. File > Open Sample > Eigenseg has some.")
+        separate = self.several.value == "images"
+        return [
+            self._source(layers)
+            for layers in ([(one,) for one in self._group] if separate else [self._group])
+        ]
+
+    def used_channels(self) -> list[int] | None:
+        """Return the indices of the channels in use, or None for all."""
+        chosen = sorted(self.channels.value)
+        return None if len(chosen) == len(self._names) else chosen
+
+    def mask_for(self, source: Source) -> Any:
+        """Return the mask layer that was chosen for this image, or else the one that is shown."""
+        own = self._edits.get(source.layer.unique_id, {}).get("mask")
+        return own if own and own in self._viewer.layers else self.mask.value
+
+    def refresh(self) -> None:
+        self._follow_selection()
+        self._fill()
+
+    def _source(self, layers: tuple[Image, ...]) -> Source:
+        layer, typed = layers[0], self._edits.get(layers[0].unique_id, {})
+        typed = self._edits.get(self._group[0].unique_id, {}) | typed
+        known = describe_layer(layer)
+        axes = str(typed.get("axes", known.axes)).strip().upper()
+        known = known.with_axes(axes)
+        spacing = layer_spacing(layer, axes) or known.spacing
+        if "spacing" in typed:
+            spacing = _parse_spacing(typed["spacing"])
+        position = (
+            current_position(self._viewer, layer) if self.extent.value == "current slice" else {}
+        )
+        return Source.of(layers, axes, spacing, known.channel_names, position)
+
+    def _draw(self) -> None:
+        source = self.sources()[0]
+        layer = self._viewer.add_labels(
+            np.zeros(source.layer_shape, np.uint8),
+            name=f"{source.layer.name} scribbles",
+            opacity=1,
+            colormap=colormap_of(None),
+            **source.placement(),
+        )
+        layer.mode, layer.brush_size = "paint", 7
+        self.scribbles.value = layer
+
+    def _follow_selection(self) -> None:
+        layers = self._viewer.layers
+        selected = tuple(
+            one for one in layers if isinstance(one, Image) and one in layers.selection
+        )
+        if selected and selected != self._group:
+            self._group = selected
+            self.several.value = "images" if any(one.rgb for one in selected) else "channels"
+            self._fill()
+
+    def _follow_layers(self) -> None:
+        self._group = tuple(one for one in self._group if one in self._viewer.layers)
+        self._fill()
+
+    def _follow_changes(self, event: Any) -> None:
+        if event.type in ("data", "scale", "units", "axis_labels") and isinstance(
+            event.sources[0], Image
+        ):
+            self._fill()
+
+    def _on_image_chosen(self) -> None:
+        if not self._filling and self.image.value and self._group[:1] != (self.image.value,):
+            self._group = (self.image.value,)
+            self._fill()
+
+    def _remember(self, control: Any) -> None:
+        if self._group and not self._filling:
+            value = (self._names, control.value) if control is self.channels else control.value
+            self._edits.setdefault(self._group[0].unique_id, {})[control.name] = value
+            if control is self.axes:
+                self._fill()
+
+    def _channel_choices(self, _: Any) -> list[tuple[str, int]]:
+        return [(name, index) for index, name in enumerate(self._names)]
+
+    def _fill(self) -> None:
+        """Show the current image's values, without taking them for the user's edits."""
+        if self._filling:
+            return
+        self._filling = True
+        try:
+            for choice in (self.image, self.mask, self.scribbles):
+                choice.reset_choices()
+            self._group = self._group or tuple(self.image.choices[-1:])
+            self._names, axes = (), ""
+            if self._group:
+                axes = self._fill_from(self._group[0])
+            self.several.visible = len(self._group) > 1
+            self.channels.visible = len(self._names) > 1 and "S" not in axes
+            self.extent.visible = "T" in axes or "Z" in axes
+        finally:
+            self._filling = False
+
+    def _fill_from(self, layer: Image) -> str:
+        typed, known = self._edits.get(layer.unique_id, {}), describe_layer(layer)
+        self.image.value, self.axes.value = layer, str(typed.get("axes", known.axes))
+        axes = str(self.axes.value).strip().upper()
+        known = known.with_axes(axes)
+        steps = layer_spacing(layer, axes) or known.spacing or ()
+        self.spacing.value = typed.get("spacing", " ".join(f"{step:.6g}" for step in steps))
+        for choice in (self.mask, self.scribbles):
+            choice.value = typed[choice.name] if typed.get(choice.name) in choice.choices else False
+
+        if len(self._group) > 1 and self.several.value == "channels":
+            self._names = tuple(names_of(self._group))
+        elif "C" in axes and len(axes) == len(known.shape):
+            self._names = known.channel_names or default_names(known.shape[axes.index("C")], False)
+        self.channels.choices = ()
+        self.channels.choices = self._channel_choices
+        names, chosen = typed.get("channels", ((), []))
+        self.channels.value = chosen if names == self._names else list(range(len(self._names)))
+        return axes
+
+
+def _parse_spacing(text: str) -> tuple[float, ...] | None:
+    try:
+        parts = text.replace(", ", " ").replace(";", " ").split()
+        return tuple(float(part.replace(",", ".")) for part in parts) or None
+    except ValueError:
+        raise ValueError(f"Spacing must be numbers with spaces between; got {text!r}.") from None

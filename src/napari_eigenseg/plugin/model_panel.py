@@ -1,0 +1,112 @@
+"""The buttons that save, load and apply a model."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from magicgui.types import FileDialogMode
+from magicgui.widgets import FileEdit, Label
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QFileDialog
+
+import napari_eigenseg
+
+from .input_panel import InputPanel
+from .parts import button, form, row, tip
+from .result_layers import labelling_of, record
+from .tasks import Recipe, Work, applying, batching
+
+if TYPE_CHECKING:
+    from ..image.model import Model
+
+_FILES = "Eigenseg model (*.json)"
+_TIPS = {
+    "save": "Save the model, with its class names and colours, to label other images alike.",
+    "load": "Open a saved model.",
+    "apply": "Label the selected image with the model, unchanged.",
+    "images": "A folder of images like those that the model was fitted on.",
+    "masks": "Optional: a folder with a mask for each image, of the same name.",
+    "output": "Where to put the labels, a picture of each, and one table.",
+    "folder": "Label every image in the folder. Click again to go on after an interruption.",
+}
+
+
+class ModelPanel:
+    """Holds the model in use: that of the latest result, with any edits, or a loaded one."""
+
+    def __init__(
+        self,
+        inputs: InputPanel,
+        start: Callable[[Callable[[], Work]], None],
+        attempt: Callable[[Callable[[], None]], None],
+    ) -> None:
+        self._inputs, self._start = inputs, start
+        self._current: Callable[[], tuple[Model, Recipe]] | None = None
+        self.origin = Label(value="No model yet.")
+        self.origin.native.setTextFormat(Qt.TextFormat.PlainText)
+        self.origin.native.setWordWrap(True)
+        self.images, self.masks, self.output = (
+            FileEdit(mode=FileDialogMode.EXISTING_DIRECTORY, label=label, tooltip=tip(_TIPS[name]))
+            for name, label in (("images", "Images"), ("masks", "Masks"), ("output", "Results"))
+        )
+        for folder in (self.images, self.masks, self.output):
+            folder.choose_btn.text = "…"
+        self.save_button = button("Save…", _TIPS["save"], lambda: attempt(self._ask_to_save))
+        self.load_button = button("Load…", _TIPS["load"], lambda: attempt(self._ask_to_load))
+        self.apply_button = button("Apply", _TIPS["apply"], self.apply)
+        self.folder_button = button("Apply to folder", _TIPS["folder"], self.apply_to_folder)
+        buttons = row(self.save_button, self.load_button, self.apply_button)
+        folders = form(self.images, self.masks, self.output)
+        self.widget = form(self.origin, buttons, folders, self.folder_button, labels=False)
+
+    def current(self) -> tuple["Model", Recipe]:
+        if self._current is None:
+            raise ValueError("There is no model yet. Segment classes, or load a model.")
+        return self._current()
+
+    def follow(self, layer: Any) -> None:
+        """Use this result layer's model, as it is at the time of use."""
+        if (made := labelling_of(layer)) and made.model and made.recipe:
+            self._current = lambda: (record(layer)["model"], record(layer)["labelling"].recipe)
+            self.origin.value = f"The model of '{layer.name}'."
+
+    def load(self, path: str | Path) -> None:
+        model = napari_eigenseg.load_model(path)
+        self._current = lambda: (model, Recipe(model_path=str(path)))
+        self.origin.value = (
+            f"{Path(path).name}: {', '.join(s.name for s in model.legend.values())}."
+        )
+
+    def apply(self) -> None:
+        """Start labelling the selected images."""
+
+        def prepare() -> Work:
+            sources = self._inputs.sources()
+            return applying(sources, [*map(self._inputs.mask_for, sources)], *self.current())
+
+        self._start(prepare)
+
+    def apply_to_folder(self) -> None:
+        """Start a batch. Axes and spacing that were typed in overrule those of the files."""
+
+        def prepare() -> Work:
+            images, masks, output = (
+                f.line_edit.value.strip() for f in (self.images, self.masks, self.output)
+            )
+            model = self.current()[0]
+            if not images or not output:
+                raise ValueError("Choose a folder of images, and one for the results.")
+            return batching(model, images, output, masks=masks or None, **self._inputs.typed())
+
+        self._start(prepare)
+
+    def _ask_to_save(self) -> None:
+        model = self.current()[0]
+        if path := QFileDialog.getSaveFileName(
+            self.widget.native, "Save the model", "model.json", _FILES
+        )[0]:
+            model.save(path)
+
+    def _ask_to_load(self) -> None:
+        if path := QFileDialog.getOpenFileName(self.widget.native, "Load a model", "", _FILES)[0]:
+            self.load(path)

@@ -1,0 +1,61 @@
+"""Small pieces that the widgets are built from."""
+
+from collections.abc import Callable
+from typing import Any, cast
+
+from magicgui.widgets import ComboBox, Container, PushButton
+from qtpy.QtWidgets import QLayout
+from superqt import QCollapsible
+
+
+def tip(text: str) -> str:
+    return f"<p>{text}</p>"  # Qt wraps only rich text
+
+
+def button(text: str, tooltip: str, action: Callable[[], Any]) -> PushButton:
+    made = PushButton(text=text, tooltip=tip(tooltip))
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def form(*widgets: Any, labels: bool = True) -> Container[Any]:
+    made: Container[Any] = Container(labels=labels)
+    made.extend(widgets)  # unlike the constructor, this lines the labels up
+    made.margins = (0, 0, 0, 0)
+    made.native.layout().setSpacing(3)
+    return made
+
+
+def row(*widgets: Any, label: str = "") -> Container[Any]:
+    made = Container(widgets=widgets, layout="horizontal", labels=False, label=label)
+    made.margins = (0, 0, 0, 0)
+    made.native.layout().setSpacing(3)
+    return made
+
+
+def fold(title: str, content: Container[Any]) -> QCollapsible:
+    made = QCollapsible(title)
+    made.addWidget(content.native)
+    cast("QLayout", made.layout()).setContentsMargins(0, 0, 0, 0)
+    return made
+
+
+class LayerChoice(ComboBox):
+    """A list of layers that keeps its choice when that layer is renamed."""
+
+    def __init__(self, layers: Callable[[], list[Any]], optional: bool, **options: Any) -> None:
+        none = [("none", False)] * optional
+        super().__init__(choices=lambda _: none + [(one.name, one) for one in layers()], **options)
+        # Long names must not widen the dock.
+        self.native.setSizeAdjustPolicy(
+            self.native.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
+        )
+
+    def reset_choices(self, *_: Any) -> None:
+        chosen = self.value
+        with self.changed.blocked():
+            super().reset_choices()
+            if chosen in self.choices:
+                self.value = chosen
+        if self.value != chosen:
+            self.changed.emit(self.value)

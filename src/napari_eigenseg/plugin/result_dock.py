@@ -1,0 +1,51 @@
+"""What the Spectrum and Table docks share: following the selected result."""
+
+from typing import Any
+
+from qtpy.QtCore import QSize
+from qtpy.QtWidgets import QSizePolicy, QWidget
+
+from .result_layers import record
+
+
+class ResultDock(QWidget):
+    """Shows one result layer. Results live on their layers, so a dock can be reopened."""
+
+    _needs: str  # the entry that a layer's record must have
+
+    def __init__(self, viewer: Any) -> None:
+        super().__init__()
+        self._viewer = viewer
+        self._shown: Any = None
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Expanding)
+        viewer.layers.selection.events.active.connect(self._follow_layers)
+        viewer.layers.events.removed.connect(self._follow_layers)
+        viewer.layers.events.connect(self._follow_changes)
+
+    def sizeHint(self) -> QSize:
+        return QSize(300, 260)  # the contents' own hints would take half of the window
+
+    def show_layer(self, layer: Any) -> None:
+        """Show this layer, or nothing if it is not a result that suits this dock."""
+        self._shown = layer if self._suits(layer) else None
+        self._draw()
+
+    def _suits(self, layer: Any) -> bool:
+        return record(layer).get(self._needs) is not None and layer in self._viewer.layers
+
+    def _follow_layers(self) -> None:
+        layers = self._viewer.layers
+        choices = (layers.selection.active, self._shown, *reversed(layers))
+        layer = next(filter(self._suits, choices), None)
+        if layer != self._shown:
+            self.show_layer(layer)
+
+    def _follow_changes(self, event: Any) -> None:
+        if self._shown is not None and self._shown == event.sources[0]:
+            self._on_change(event.type)
+
+    def _on_change(self, kind: str) -> None:
+        raise NotImplementedError
+
+    def _draw(self) -> None:
+        raise NotImplementedError

@@ -1,0 +1,150 @@
+"""The Table dock: measurements, and the editing of classes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import napari
+import pandas as pd
+from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer
+from qtpy.QtGui import QColor
+from qtpy.QtWidgets import QColorDialog, QFileDialog, QLabel, QTableView, QVBoxLayout
+
+from ..io.csv import write_csv
+from .parts import button, row
+from .result_dock import ResultDock
+from .result_layers import current_table, edit_classes, record
+
+_ROLE = Qt.ItemDataRole
+_EDIT_EVENTS = ("paint", "data", "set_data", "features", "colormap")
+
+
+class _Rows(QAbstractTableModel):
+    """A DataFrame with a colour beside each label, and names that can be typed over."""
+
+    def __init__(self, rename: Callable[[int, str], None]) -> None:
+        super().__init__()
+        self.table, self._rename = pd.DataFrame(), rename
+        self._colormap: Any = None
+
+    def show(self, table: pd.DataFrame, colormap: Any) -> None:
+        self.beginResetModel()
+        self.table, self._colormap = table, colormap
+        self.endResetModel()
+
+    def rowCount(self, parent: Any = None) -> int:
+        return len(self.table)
+
+    def columnCount(self, parent: Any = None) -> int:
+        return len(self.table.columns)
+
+    def headerData(self, section: int, orientation: Any, role: int = _ROLE.DisplayRole) -> Any:
+        wanted = role == _ROLE.DisplayRole and orientation == Qt.Orientation.Horizontal
+        return self.table.columns[section] if wanted else None
+
+    def data(self, index: QModelIndex, role: int = _ROLE.DisplayRole) -> Any:
+        value = self.table.iat[index.row(), index.column()]
+        if role in (_ROLE.DisplayRole, _ROLE.EditRole):
+            return f"{value:.5g}" if isinstance(value, float) else str(value)
+        if role == _ROLE.DecorationRole and self.table.columns[index.column()] == "label":
+            return QColor.fromRgbF(*self._colormap.map(int(value)))
+        return None
+
+    def flags(self, index: QModelIndex) -> Any:
+        flags = super().flags(index)
+        return (
+            flags | Qt.ItemFlag.ItemIsEditable
+            if self.table.columns[index.column()] == "name"
+            else flags
+        )
+
+    def setData(self, index: QModelIndex, value: Any, role: int = _ROLE.EditRole) -> bool:
+        self._rename(int(self.table["label"].iat[index.row()]), value)
+        return True
+
+
+class TableDock(ResultDock):
+    _needs = "labelling"
+
+    def __init__(self, viewer: "napari.viewer.Viewer") -> None:
+        super().__init__(viewer)
+        self.rows = _Rows(lambda label, name: self._edit("rename", label, name))
+        self.view = QTableView()
+        self.view.setModel(self.rows)
+        self.view.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        if numbers := self.view.verticalHeader():
+            numbers.hide()
+            numbers.setDefaultSectionSize(22)
+        self.message = QLabel()
+        self.message.setWordWrap(True)
+        self.message.setTextFormat(Qt.TextFormat.PlainText)
+        self.merge_button = button(
+            "Merge",
+            "Make the selected classes one.",
+            lambda: self._edit("merge", *self._selected()),
+        )
+        self.exclude_button = button(
+            "Leave out",
+            "Give the selected classes, such as glass, label 0, so that fractions ignore them.",
+            lambda: self._edit("exclude", *self._selected()),
+        )
+        self.colour_button = button("Colour…", "Recolour the selected class.", self._recolour)
+        self.save_button = button("CSV…", "Save the table for a spreadsheet.", self._save)
+        self._buttons = row(
+            self.merge_button, self.exclude_button, self.colour_button, self.save_button
+        )
+        layout = QVBoxLayout(self)
+        for part in (self.view, self._buttons.native, self.message):
+            layout.addWidget(part)
+        # Measure once a stroke of the brush is over, not during it.
+        self._pause = QTimer(self)
+        self._pause.setSingleShot(True)
+        self._pause.timeout.connect(self._refresh)
+        self._follow_layers()
+        self._draw()
+
+    def _on_change(self, kind: str) -> None:
+        if kind in _EDIT_EVENTS:
+            self._pause.start(300)
+
+    def _refresh(self) -> None:
+        if self._shown is not None and current_table(self._shown) is not self.rows.table:
+            self._draw()
+
+    def _draw(self) -> None:
+        layer = self._shown
+        self.rows.show(current_table(layer) if layer else pd.DataFrame(), layer and layer.colormap)
+        self.view.resizeColumnsToContents()
+        editable = bool(record(layer).get("model"))
+        for edit in (self.merge_button, self.exclude_button, self.colour_button):
+            edit.enabled = editable
+        self.save_button.enabled = layer is not None
+        hint = " Double-click a name to change it." * editable
+        self.message.setText(f"{layer.name}.{hint}" if layer else "Segment an image to measure it.")
+
+    def _selected(self) -> list[int]:
+        rows = {index.row() for index in self.view.selectedIndexes()}
+        return sorted({int(self.rows.table["label"].iat[number]) for number in rows})
+
+    def _edit(self, method: str, *arguments: Any) -> None:
+        try:
+            if not arguments:
+                raise ValueError("Select rows of the table first.")
+            edit_classes(self._viewer, self._shown, method, *arguments)
+            self._draw()
+        except ValueError as error:
+            self.message.setText(str(error))
+
+    def _recolour(self) -> None:
+        if not (labels := self._selected()):
+            self._edit("recolour")
+        elif (colour := QColorDialog.getColor(parent=self)).isValid():
+            self._edit("recolour", labels[0], colour.name())
+
+    def _save(self) -> None:
+        if path := QFileDialog.getSaveFileName(self, "Save the table", "table.csv", "CSV (*.csv)")[
+            0
+        ]:
+            try:
+                write_csv(path, current_table(self._shown))
+            except OSError as error:
+                self.message.setText(str(error))

@@ -1,0 +1,51 @@
+"""Generated data for a lab's three jobs, with known answers."""
+
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from scenes import noisy, phases
+
+GLASS, TISSUE, WEAK, STRONG = [240, 240, 240], [170, 160, 205], [175, 130, 90], [95, 55, 25]
+MARKERS = {"DAPI": [40, 40, 200], "CD8": [5, 60, 5], "keratin": [900, 100, 100]}
+
+
+def write_slides(count, size=160):
+    """Write slides and tissue masks, and return their stained fractions. Slide 0 has no stain."""
+    fractions = {}
+    for folder in ("slides", "masks"):
+        Path(folder).mkdir()
+    for number in range(count):
+        tissue = np.hypot(*(np.indices((size, size)) - size / 2)) < 0.45 * size
+        looks = phases(3 + number % 4, size, seed=number)
+        stain = np.where((looks < 3) & (number > 0), looks, 0)
+        colours = np.array([GLASS, TISSUE, WEAK, STRONG])[tissue * (1 + stain)]
+        image = noisy(colours, 7, number).clip(0, 255).astype(np.uint8)
+        metadata = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 0.5}
+        tifffile.imwrite(f"slides/s{number:02}.ome.tif", image, metadata=metadata)
+        tifffile.imwrite(f"masks/s{number:02}.tif", tissue.astype(np.uint8))
+        fractions[f"s{number:02}"] = (stain > 0)[tissue].mean()
+    return fractions
+
+
+def multiplexed(seed, zoom=1):
+    """Return channels by name, one of them useless, and the three true classes."""
+    truth = np.kron(phases(3, seed=seed), np.ones((zoom, zoom), int))
+    rng = np.random.default_rng(seed)
+    channels = {name: rng.poisson(np.r_[0, means][truth]) for name, means in MARKERS.items()}
+    channels["debris"] = 500 * np.kron(phases(2, seed=seed + 50), np.ones((zoom, zoom), int))
+    return {name: values.astype(np.uint16) for name, values in channels.items()}, truth
+
+
+def write_time_lapse(path, counts=(2, 4, 6), radius=6):
+    """Write balls, touching in pairs, at a spacing of 2 × 0.5 × 0.5 µm."""
+    z, y, x = np.indices((14, 96, 96)) * np.array([2, 0.5, 0.5])[:, None, None, None]
+    frames = np.zeros((len(counts), *z.shape), bool)
+    for frame, count in zip(frames, counts, strict=True):
+        for n in range(count):
+            frame |= (z - 14) ** 2 + (y - 9 - 15 * (n // 2)) ** 2 + (
+                x - 18 - 11 * (n % 2)
+            ) ** 2 < radius**2
+    movie = np.random.default_rng(0).poisson(20 + 100 * frames).astype(np.uint16)
+    metadata = {"axes": "TZYX", "spacing": 2, "unit": "um"}
+    tifffile.imwrite(path, movie, imagej=True, resolution=(2, 2), metadata=metadata)
