@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
+from skimage import color
 
 from ..spectral.compiled import Array
 from ..spectral.embedding import Embedding, unit_rows
@@ -94,9 +95,10 @@ def _fit_frame(
 ) -> _Frame:
     position_weight = 1.0 if settings.position_weight is None else settings.position_weight
     spacing, valid = np.multiply(stack.spacing, reduction.factors), reduction.valid
-    values = reduction.image[:, valid].astype(float)
+    image = _as_seen(reduction.image, colour) if stack.is_rgb else reduction.image
+    values = image[:, valid].astype(float)
     spread = np.sqrt(values.var(axis=1).sum()).round(9) or 1
-    image = ((reduction.image - values.mean(axis=1)[:, None, None, None]) / spread).astype("f4")
+    image = ((image - values.mean(axis=1)[:, None, None, None]) / spread).astype("f4")
 
     with stages("Landmarks"):
         count = settings.n_landmarks or _SUPERPIXELS
@@ -116,8 +118,20 @@ def _fit_frame(
         points = unit_rows(modes / np.sqrt(np.maximum(1 - eigenvalues, 1e-6)))
         tree = build_merge_tree(graph, points)
     owners = superpixels[valid]
-    brightness = np.bincount(owners, colour.brightness(values.T)) / np.bincount(owners)
+    brightness = np.bincount(owners, colour.brightness(reduction.image[:, valid].T)) / np.bincount(
+        owners
+    )
     return _Frame(reduction, superpixels, graph.sizes, brightness, embedding, points, tree)
+
+
+def _as_seen(features: Array, colour: Colour) -> Array:
+    """Turn features of an RGB image into Lab with hue doubled, which is how people draw borders."""
+    if len(features) < 3:
+        return features
+    black, white = colour.low.min(), colour.high.max()
+    to_rgb = np.linalg.inv(colour.mixing).T * (colour.high - colour.low) / (white - black)
+    rgb = np.moveaxis(features, 0, -1) @ to_rgb + (colour.low - black) / (white - black)
+    return np.moveaxis(color.rgb2lab(rgb.clip(0, 1).astype("f4")) * np.float32([1, 2, 2]), -1, 0)  # type: ignore[arg-type]
 
 
 def _embed(graph: RegionGraph, settings: Settings, position_weight: float) -> Embedding:

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit, Label
-from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QFileDialog
 
 import napari_eigenseg
 
 from .input_panel import InputPanel
-from .parts import button, form, row, tip
+from .parts import button, form, plain_text, row, tip
 from .result_layers import labelling_of, record
 from .tasks import Recipe, Work, applying, batching
 
@@ -43,14 +42,14 @@ class ModelPanel:
         self._inputs, self._start = inputs, start
         self._current: Callable[[], tuple[Model, Recipe]] | None = None
         self.origin = Label(value="No model yet.")
-        self.origin.native.setTextFormat(Qt.TextFormat.PlainText)
-        self.origin.native.setWordWrap(True)
+        plain_text(self.origin.native, wrap=False)
         self.images, self.masks, self.output = (
             FileEdit(mode=FileDialogMode.EXISTING_DIRECTORY, label=label, tooltip=tip(_TIPS[name]))
             for name, label in (("images", "Images"), ("masks", "Masks"), ("output", "Results"))
         )
         for folder in (self.images, self.masks, self.output):
-            folder.choose_btn.text = "…"
+            folder.choose_btn.text, folder.line_edit.min_width = "…", 60
+            folder.line_edit.min_height = 22
         self.save_button = button("Save…", _TIPS["save"], lambda: attempt(self._ask_to_save))
         self.load_button = button("Load…", _TIPS["load"], lambda: attempt(self._ask_to_load))
         self.apply_button = button("Apply", _TIPS["apply"], self.apply)

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from magicgui.widgets import ComboBox, Container, PushButton
-from qtpy.QtWidgets import QLayout
+from qtpy.QtCore import QSize, Qt
+from qtpy.QtWidgets import QLabel, QLayout, QScrollArea, QSizePolicy, QVBoxLayout, QWidget
 from superqt import QCollapsible
 
 
@@ -16,6 +17,14 @@ def button(text: str, tooltip: str, action: Callable[[], Any]) -> PushButton:
     made = PushButton(text=text, tooltip=tip(tooltip))
     made.clicked.connect(lambda: action())
     return made
+
+
+def plain_text(label: QLabel, wrap: bool = True) -> QLabel:
+    """Make a label fill its row and show names as they are, never as markup."""
+    label.setTextFormat(Qt.TextFormat.PlainText)
+    label.setWordWrap(wrap)
+    label.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Minimum)
+    return label
 
 
 def form(*widgets: Any, labels: bool = True) -> Container[Any]:
@@ -38,6 +47,30 @@ def fold(title: str, content: Container[Any]) -> QCollapsible:
     made.addWidget(content.native)
     cast("QLayout", made.layout()).setContentsMargins(0, 0, 0, 0)
     return made
+
+
+class Scroller(QScrollArea):
+    """A column of widgets that scrolls only up and down."""
+
+    def __init__(self, *widgets: QWidget) -> None:
+        super().__init__()
+        self._content = QWidget()
+        column = QVBoxLayout(self._content)
+        column.setContentsMargins(0, 0, 2, 0)
+        column.setSpacing(3)
+        for widget in widgets:
+            column.addWidget(widget)
+        column.addStretch()
+        self.setWidget(self._content)
+        self.setWidgetResizable(True)
+        self.setFrameShape(QScrollArea.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+
+    def sizeHint(self) -> QSize:
+        return self.minimumSizeHint()
+
+    def minimumSizeHint(self) -> QSize:
+        return QSize(self._content.minimumSizeHint().width() + 16, 120)  # with the scroll bar
 
 
 class LayerChoice(ComboBox):

@@ -27,7 +27,7 @@ class Plot(pg.PlotWidget):  # type: ignore[misc]
     def __init__(self, bottom: str, left: str, tooltip: str) -> None:
         super().__init__(enableMenu=False)
         self.setToolTip(tip(tooltip))
-        self.setMinimumSize(220, 100)
+        self.setMinimumSize(220, 150)
         self.setMouseEnabled(x=False, y=False)
         self.hideButtons()
         for side, label in (("bottom", bottom), ("left", left)):

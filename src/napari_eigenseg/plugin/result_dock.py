@@ -23,7 +23,7 @@ class ResultDock(QWidget):
         viewer.layers.events.connect(self._follow_changes)
 
     def sizeHint(self) -> QSize:
-        return QSize(300, 260)  # the contents' own hints would take half of the window
+        return QSize(280, 260)  # the contents' own hints would take half of the window
 
     def show_layer(self, layer: Any) -> None:
         """Show this layer, or nothing if it is not a result that suits this dock."""

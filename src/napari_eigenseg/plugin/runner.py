@@ -7,10 +7,11 @@ from typing import Any
 
 from magicgui.widgets import Container, Label, ProgressBar, PushButton
 from psygnal import Signal
-from qtpy.QtCore import QEventLoop, Qt, QTimer
+from qtpy.QtCore import QEventLoop, QTimer
 
 from ..image.stages import Progress
 from .job import Job
+from .parts import plain_text, row
 
 _POLL_MS = 10
 
@@ -24,14 +25,11 @@ class Runner(Container[Any]):
         self.bar = ProgressBar(max=100)
         self.cancel_button = PushButton(text="Cancel", tooltip="Stop; no layer is changed.")
         self.status = Label()
-        self._row: Container[Any] = Container[Any](
-            widgets=[self.bar, self.cancel_button], layout="horizontal", labels=False
-        )
+        self._row = row(self.bar, self.cancel_button)
         super().__init__(widgets=[self._row, self.status], labels=False)
-        self.margins = self._row.margins = (0, 0, 0, 0)
+        self.margins = (0, 0, 0, 0)
         self._row.hide()
-        self.status.native.setTextFormat(Qt.TextFormat.PlainText)  # it quotes layer names
-        self.status.native.setWordWrap(True)
+        plain_text(self.status.native)
         self._job: Job | None = None
         self._outcome: Future[Any] | None = None
         self._timer = QTimer(self.native)

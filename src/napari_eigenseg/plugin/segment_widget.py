@@ -5,14 +5,14 @@ from dataclasses import replace
 from typing import Any
 
 import napari
-from magicgui.widgets import Container, SpinBox
+from magicgui.widgets import Container, Label, SpinBox
 from qtpy.QtWidgets import QApplication
 
 from ..image.settings import CONTROLS, Settings
 from .controls import SettingInput
 from .input_panel import InputPanel
 from .model_panel import ModelPanel
-from .parts import button, fold, form, row, tip
+from .parts import Scroller, button, fold, form, row, tip
 from .result_dock import ResultDock
 from .result_layers import find_layer, labelling_of, record, show_labelling
 from .runner import Runner
@@ -43,14 +43,15 @@ class SegmentWidget(Container[Any]):
         self.models = ModelPanel(self.inputs, self._start, self._attempt)
         self.segment_button = button("Segment", _TIPS["segment"], self.run)
         self.object_class = SpinBox(value=2, min=1, max=65535, tooltip=tip(_TIPS["class"]))
-        self.objects_button = button(
-            "Split class into objects", _TIPS["objects"], self.split_objects
-        )
+        self.objects_button = button("Split into objects", _TIPS["objects"], self.split_objects)
         self.table_button = button("Table", _TIPS["table"], lambda: self._open_dock("Table"))
         self.copy_button = button(
             "Copy as Python", _TIPS["copy"], lambda: self._attempt(self._copy)
         )
-        rows = row(self.object_class, self.objects_button), row(self.table_button, self.copy_button)
+        rows = (
+            row(Label(value="Class"), self.object_class, self.objects_button),
+            row(self.table_button, self.copy_button),
+        )
         self._next_steps = form(*rows, labels=False)
 
         basic, advanced = (
@@ -61,17 +62,14 @@ class SegmentWidget(Container[Any]):
             ]
             for folded in (False, True)
         )
-        controls, self._advanced = (
-            form(*self.inputs.above, *basic, *self.inputs.below),
-            form(*advanced),
-        )
-        parts = [controls, self.segment_button, self.runner, self._next_steps]
-        super().__init__(widgets=parts, labels=False, scrollable=True)
-        layout = self.native.layout()
-        layout.setSpacing(3)
-        layout.addWidget(fold("Model", self.models.widget))
-        layout.addWidget(fold("Advanced", self._advanced))
-        layout.addStretch()
+        self._controls = form(*self.inputs.above, *basic, *self.inputs.below)
+        self._advanced = form(*advanced)
+        super().__init__(widgets=[self.segment_button, self.runner, self._next_steps], labels=False)
+        folds = fold("Model", self.models.widget), fold("Advanced", self._advanced)
+        # Only the controls scroll, so the Segment button stays in sight on a small screen.
+        self.native.layout().insertWidget(0, Scroller(self._controls.native, *folds), stretch=1)
+        self.native.layout().setSpacing(3)
+        self.margins = (4, 2, 4, 2)
 
         self.runner.busy_changed.connect(self._show_busy)
         self.native_parent_changed.connect(self.runner.cancel)  # napari orphans a closed widget

@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING
 
 import napari
 from napari.utils.theme import get_theme
-from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QLabel, QTabWidget, QVBoxLayout
 
+from .parts import plain_text
 from .plots import EigenvaluePlot, EmbeddingPlot, Ink, LandmarkPlot, TimePlot
 from .result_dock import ResultDock
 from .result_layers import record
@@ -30,10 +30,9 @@ class SpectrumDock(ResultDock):
         self.tabs.addTab(self.landmarks, "Rank")
         self.tabs.addTab(self.embedding, "Embedding")
         self.tabs.addTab(self.times, "Time")
-        self.summary = QLabel()
-        self.summary.setWordWrap(True)
-        self.summary.setTextFormat(Qt.TextFormat.PlainText)
+        self.summary = plain_text(QLabel())
         layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 2, 4, 2)
         layout.addWidget(self.tabs, stretch=1)
         layout.addWidget(self.summary)
 

@@ -10,7 +10,7 @@ from qtpy.QtGui import QColor
 from qtpy.QtWidgets import QColorDialog, QFileDialog, QLabel, QTableView, QVBoxLayout
 
 from ..io.csv import write_csv
-from .parts import button, row
+from .parts import button, plain_text, row
 from .result_dock import ResultDock
 from .result_layers import current_table, edit_classes, record
 
@@ -74,9 +74,7 @@ class TableDock(ResultDock):
         if numbers := self.view.verticalHeader():
             numbers.hide()
             numbers.setDefaultSectionSize(22)
-        self.message = QLabel()
-        self.message.setWordWrap(True)
-        self.message.setTextFormat(Qt.TextFormat.PlainText)
+        self.message = plain_text(QLabel())
         self.merge_button = button(
             "Merge",
             "Make the selected classes one.",
@@ -93,6 +91,8 @@ class TableDock(ResultDock):
             self.merge_button, self.exclude_button, self.colour_button, self.save_button
         )
         layout = QVBoxLayout(self)
+        layout.setContentsMargins(4, 2, 4, 2)
+        layout.setSpacing(3)
         for part in (self.view, self._buttons.native, self.message):
             layout.addWidget(part)
         # Measure once a stroke of the brush is over, not during it.
@@ -118,8 +118,8 @@ class TableDock(ResultDock):
         for edit in (self.merge_button, self.exclude_button, self.colour_button):
             edit.enabled = editable
         self.save_button.enabled = layer is not None
-        hint = " Double-click a name to change it." * editable
-        self.message.setText(f"{layer.name}.{hint}" if layer else "Segment an image to measure it.")
+        hint = "Double-click a name to change it." * editable
+        self.message.setText(hint or layer.name if layer else "Segment an image to measure it.")
 
     def _selected(self) -> list[int]:
         rows = {index.row() for index in self.view.selectedIndexes()}
