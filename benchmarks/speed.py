@@ -1,5 +1,6 @@
 """Time warm runs beside the peers, and measure memory. docs/benchmarks.md has the set-up."""
 
+import shutil
 import statistics
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from time import perf_counter
 import numpy as np
 import tifffile
 
-from napari_eigenseg import segment
+from napari_eigenseg import run_batch, segment
 from napari_eigenseg.io.samples import load_sample
 
 K, ROUNDS = 4, 5
@@ -51,6 +52,11 @@ def side_by_side(side: int) -> None:
         "regions": lambda: segment(image, K, target="regions"),
         "scribbles": lambda: segment(image, scribbles=strokes),
     }
+    compare(f"{side}²", runs)
+
+
+def compare(title: str, runs: dict) -> None:
+    """Time the runs beside the first, which is the peer."""
     seconds = {name: [] for name in runs}
     for _ in range(ROUNDS + 1):  # in turns, so that a busy spell hits all alike
         for name, run in runs.items():
@@ -59,8 +65,8 @@ def side_by_side(side: int) -> None:
             seconds[name].append(perf_counter() - start)
     medians = {name: statistics.median(times[1:]) for name, times in seconds.items()}
     for name, median in medians.items():
-        ratio = medians["tuned ncut-pytorch"] / median
-        print(f"{side}²  {name:32} {median:7.3f} s  {ratio:5.1f} × the peer's speed", flush=True)
+        ratio = next(iter(medians.values())) / median
+        print(f"{title}  {name:24} {median:7.3f} s  {ratio:5.1f} × the peer's speed", flush=True)
 
 
 def memory(side: int, method: str) -> None:
@@ -77,13 +83,43 @@ def memory(side: int, method: str) -> None:
     print(f"{side}²  {method:12} {extra:4.0f} MB, of which labels {labels.nbytes / 2**20:.0f}")
 
 
+def many_channels() -> None:
+    from sklearn.cluster import KMeans
+    from sklearn.decomposition import PCA
+
+    rng = np.random.default_rng(0)
+    spectra = rng.integers(0, 5, (3, 100), np.uint16)
+    cube = micrograph(1024) @ spectra + rng.integers(0, 200, (1024, 1024, 100), np.uint16)
+
+    def peer() -> np.ndarray:
+        scores = PCA(8).fit_transform(cube.reshape(-1, 100).astype(np.float32))
+        return KMeans(K, random_state=0).fit_predict(scores)
+
+    compare(
+        "1024² × 100", {"PCA and KMeans": peer, "classes": lambda: segment(cube, K, axes="YXC")}
+    )
+
+
+def batch() -> None:
+    """Print where a batch's time goes, for files that are stored plain and compressed."""
+    image = micrograph(2048)
+    model = segment(image, K).model
+    for compression in (None, "lzw"):
+        with tempfile.TemporaryDirectory() as folder:
+            tifffile.imwrite(f"{folder}/0.tif", image, compression=compression)
+            for number in range(1, 60):
+                shutil.copy(f"{folder}/0.tif", f"{folder}/{number}.tif")
+            seconds = run_batch(model, folder, f"{folder}/results").seconds
+        print(f"60 × 2048², {compression}:", *(f"{name} {s:.1f} s" for name, s in seconds.items()))
+
+
 def command_line() -> None:
     eigenseg = Path(sys.executable).with_name("eigenseg")
     with tempfile.TemporaryDirectory() as folder:
         files = [f"{folder}/{number}.tif" for number in range(10)]
         for file in files:
             tifffile.imwrite(file, micrograph(2048))
-        options = ["-o", folder, "-k", str(K), "--overwrite"]
+        options = ["-o", f"{folder}/results", "-k", str(K), "--overwrite"]
         for name, arguments in {
             "--help": ["--help"],
             "segment, one 2048² file": ["segment", files[0], *options],
@@ -103,4 +139,6 @@ if __name__ == "__main__":
         for size in (2048, 8192):
             for name in METHODS:
                 subprocess.run([sys.executable, __file__, str(size), name], check=True)
+        many_channels()
+        batch()
         command_line()

@@ -140,12 +140,14 @@ def test_running_again_updates_the_layer_unless_it_is_painted_or_a_copy(viewer, 
     assert (len(viewer.layers), layer.data[20, 20], viewer.layers[-1].data.max()) == (4, 9, 3)
 
 
-def test_controls_hold_every_setting_and_explain_it(widget):
+def test_controls_hold_every_setting_and_explain_it(viewer, widget):
+    viewer.add_image(np.zeros((2, 9, 9)), axis_labels=("c", "y", "x"))
     assert widget.settings == Settings()
     chosen = {
         "target": "regions", "method": "nystrom", "n_classes": 1, "position_weight": 0.0,
         "detail_size": 2.5e-7, "n_landmarks": 8, "sampler": "uniform", "sigma": 0.123456,
         "kernel": "cosine", "sigma_search": "silhouette",
+        "reduce": "nmf", "n_components": 2, "weighting": "tfidf", "missing": "neighbors",
         "gamma": 0.0, "walk_steps": 3, "seed": 2**31 - 1,
     }  # fmt: skip
     assert chosen.keys() == CONTROLS.keys()

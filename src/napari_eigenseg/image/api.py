@@ -4,8 +4,6 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
 from ..spectral.blas import single_threaded_blas
 from .channels import find_channels
 from .classes import fit_classes
@@ -13,6 +11,7 @@ from .cut import Fit
 from .guided import fit_guided
 from .layout import Layout
 from .model import Model
+from .preparation import fit_preparation
 from .regions import fit_regions
 from .result import Result, SegmentationNote
 from .settings import CONTROLS, Settings
@@ -21,6 +20,8 @@ from .stack import Stack
 from .stages import Progress, Stages
 from .strokes import check_scribbles
 from .survey import Survey, survey
+
+_UNREDUCED = 64
 
 
 def segment(
@@ -72,13 +73,13 @@ def segment(
         For bad input, saying what was received and what to do.
     """
     chosen, stages = _settings(n_classes, device, settings), Stages(progress)
-    stack = _select(Stack(image, axes, spacing, mask, channel_names), channels, chosen)
+    stack = _select(Stack(image, axes, spacing, mask, channel_names), channels)
     _refuse_nonsense(chosen, stack, scribbles is not None)
     marks = None if scribbles is None else check_scribbles(stack, scribbles)
 
     fitted: Fit
     with single_threaded_blas():
-        look = _survey([stack], chosen, stages)
+        [stack], look = _look([stack], chosen, stages)
         if marks is not None:
             fitted = fit_guided(stack, look, marks, chosen, stages)
         elif chosen.target == "regions":
@@ -128,11 +129,11 @@ def fit_stacks(
     if settings.target == "regions":
         raise ValueError("Regions belong to one image, so they have no model to share.")
     settings = settings.resolved()
-    layout = Layout.of(_select(stacks[0], channels, settings))
-    alike = [_select(layout.conform(stack), None, settings) for stack in stacks]
+    layout = Layout.of(_select(stacks[0], channels))
+    alike = [layout.conform(stack) for stack in stacks]
     _refuse_nonsense(settings, alike[0], has_scribbles=False)
     with single_threaded_blas():
-        look = _survey(alike, settings, stages)
+        alike, look = _look(alike, settings, stages)
         return fit_classes(alike, look, settings, stages).solve(settings.n_classes, stages)
 
 
@@ -144,24 +145,36 @@ def _settings(n_classes: int | None, device: str, others: dict[str, Any]) -> Set
     return Settings(n_classes=n_classes, **others).resolved()
 
 
-def _select(stack: Stack, channels: Sequence[str | int] | None, settings: Settings) -> Stack:
+def _select(stack: Stack, channels: Sequence[str | int] | None) -> Stack:
     if channels is not None:
         stack.channels = find_channels(stack.channel_names, channels)
-    stack.unit_length = settings.kernel == "cosine"
     return stack
 
 
-def _survey(stacks: Sequence[Stack], settings: Settings, stages: Stages) -> Survey:
+def _look(
+    stacks: Sequence[Stack], settings: Settings, stages: Stages
+) -> tuple[list[Stack], Survey]:
+    """Fit the steps on channels, and survey the images through them."""
     with stages("Sampling") as report:
-        return survey(stacks, np.random.default_rng(settings.seed), report)
+        prepared = [*map(fit_preparation(stacks, settings, report).attach, stacks)]
+        return prepared, survey(prepared, settings, report)
 
 
 def _refuse_nonsense(settings: Settings, stack: Stack, has_scribbles: bool) -> None:
     regions, searching = settings.target == "regions", settings.sigma_search != "edges"
     if regions and has_scribbles:
         raise ValueError("Scribbles name classes. Use target='classes', or no scribbles.")
-    if settings.kernel == "cosine" and stack.n_channels == 1:
-        raise ValueError("The cosine kernel compares mixes of channels, and this image has one.")
+    mixing = {"kernel": "cosine", "weighting": "tfidf", "reduce": "nmf"}
+    asked = [
+        f"{name}={value!r}" for name, value in mixing.items() if getattr(settings, name) == value
+    ]
+    asked += [f"missing={settings.missing!r}"] * (settings.missing != "exclude")
+    if asked and stack.n_channels == 1:
+        raise ValueError(f"{asked[0]} compares channels, and this image has one.")
+    if (settings.n_components or 0) > stack.n_channels:
+        raise ValueError(f"n_components cannot exceed the {stack.n_channels} channel(s) in use.")
+    if settings.reduce == "none" and (settings.n_components or stack.n_channels > _UNREDUCED):
+        raise ValueError(f"reduce='none' takes no n_components, and at most {_UNREDUCED} channels.")
     if regions and settings.method == "random_walk" and settings.kernel == "local":
         raise ValueError(
             "The walk between regions links only patches that touch, so it has no sparse colours "

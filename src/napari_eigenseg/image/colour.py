@@ -6,8 +6,9 @@ import numpy as np
 
 from ..spectral.compiled import Array, compiled
 from ..spectral.embedding import descending_eigh
+from .settings import Settings
 
-_MAX_FEATURES = 8
+_FEW_CHANNELS, _MOST_COMPONENTS, _EXPLAINED = 8, 16, 0.999
 
 
 @dataclass(frozen=True)
@@ -34,12 +35,14 @@ class Colour:
         return brightness
 
 
-def fit_colour(drawn: Array, low: Array, high: Array, is_rgb: bool) -> Colour:
+def fit_colour(
+    drawn: Array, low: Array, high: Array, one_scale: bool, settings: Settings
+) -> Colour:
     """Fit features, widest first and of total variance one, to a clipped sample.
 
     ``drawn`` is (2, 5, n, channel): pixels and partners close by, each with four neighbours.
-    Separate channels count equally, however dim, unless they hold only noise. Directions in which
-    neighbours differ most are then damped, since those are noise and texture, not kinds of stuff.
+    Unless they share ``one_scale``, channels count equally if they hold more than noise. Directions
+    in which neighbours differ most are then damped: they are noise and texture, not kinds of stuff.
     """
     span = np.where(high > low, high - low, np.inf)
     scaled = (drawn - low) / span
@@ -48,13 +51,13 @@ def fit_colour(drawn: Array, low: Array, high: Array, is_rgb: bool) -> Colour:
     deviation = centred.std(axis=0)
     if not deviation.any():
         return Colour(low, high, np.zeros((1, len(low))))
-    if is_rgb:
+    if one_scale:
         balance = (high - low) / span.min()
     else:
         balance = _coherence(scaled[0]) / np.where(deviation, deviation, np.inf)
     variances, directions = descending_eigh(centred.T @ centred * balance * balance[:, None])
-    kept = min(_MAX_FEATURES, (variances > 1e-8 * variances[0]).sum())
-    basis = balance[:, None] * directions[:, :kept]
+    basis = balance[:, None] * directions[:, variances > 1e-8 * variances[0]]
+    basis = basis[:, : _rank(centred @ basis, nearby @ basis, settings)]
 
     steps = (here - nearby) @ basis
     roughness, directions = descending_eigh(steps.T @ steps)
@@ -64,6 +67,19 @@ def fit_colour(drawn: Array, low: Array, high: Array, is_rgb: bool) -> Colour:
     features = centred @ basis
     variances, directions = descending_eigh(features.T @ features / len(features))
     return Colour(low, high, (basis @ directions).T / np.sqrt(variances.sum()))
+
+
+def _rank(here: Array, nearby: Array, settings: Settings) -> int:
+    """Return how many principal components to keep, given their scores at close pairs of pixels."""
+    available = here.shape[1]
+    if settings.reduce in ("none", "nmf"):
+        return int(available)
+    if settings.n_components or (settings.reduce is None and available <= _FEW_CHANNELS):
+        return int(settings.n_components or available)
+    # Only variance that neighbours share counts, or noise would ask for every component.
+    chance = 4 * here.var(axis=0) / np.sqrt(len(here))
+    shared = np.maximum((here * nearby).mean(axis=0) - chance, 0).cumsum()
+    return min(1 + int(np.searchsorted(shared, _EXPLAINED * shared[-1])), _MOST_COMPONENTS)
 
 
 def _coherence(cross: Array) -> Array:

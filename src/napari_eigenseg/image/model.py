@@ -4,11 +4,13 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
+from ..spectral.blas import single_threaded_blas
 from ..spectral.compiled import Array
+from ..spectral.embedding import unit_rows
 from ..spectral.lookup import quick_election
 from ..spectral.voting import Voters
 from . import model_file
@@ -16,10 +18,14 @@ from .features import Features
 from .layout import Layout
 from .legend import Legend, style_of
 from .model_file import write_text
+from .preparation import Preparation
 from .settings import Settings
 from .stack import Box, Stack
 from .stages import Progress, Report, Stages
-from .tiling import label_tiles, tiles
+from .tiling import label_tiles, map_threaded, tiles
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 _OFF_SCALE = 4  # times the fitted range
 
@@ -31,6 +37,7 @@ class Model:
     A model never changes: its editing methods return a new one. They take classes by label or name.
     """
 
+    preparation: Preparation
     features: Features
     voters: Voters
     classes: tuple[int, ...]  # the label that each column of votes stands for; 0 to leave it out
@@ -48,7 +55,8 @@ class Model:
         classes: Iterable[int],
     ) -> "Model":
         legend = {label: style_of(label) for label in classes}
-        return cls(features, voters, tuple(legend), legend, settings, Layout.of(stack))
+        steps = cast("Preparation", stack.prepare)
+        return cls(steps, features, voters, tuple(legend), legend, settings, Layout.of(stack))
 
     def __repr__(self) -> str:
         return f"<Model of { {label: style.name for label, style in self.legend.items()} }>"
@@ -68,10 +76,9 @@ class Model:
         Channels are matched by name if both images have names, and otherwise by position. If both
         have a spacing, sizes keep their physical length.
         """
-        stack = self.layout.conform(Stack(image, axes, spacing, mask, channel_names))
-        stack.unit_length = self.settings.kernel == "cosine"
+        stack = self._read(Stack(image, axes, spacing, mask, channel_names))
         self._check_scale(stack)
-        with Stages(progress)("Labelling") as report:
+        with single_threaded_blas(), Stages(progress)("Labelling") as report:
             return self.label(stack, report)
 
     def label(self, stack: Stack, report: Report) -> Array:
@@ -84,6 +91,46 @@ class Model:
             return names.take(elect(block.reshape(len(block), -1)))
 
         return label_tiles(stack, self.features.halo(stack), label_box, report)
+
+    def components(
+        self,
+        image: Any,
+        *,
+        axes: str | None = None,
+        spacing: Sequence[float] | None = None,
+        channel_names: Sequence[str] | None = None,
+        mask: Any = None,
+        progress: Progress | None = None,
+    ) -> Array:
+        """Return float32 (component, ...) images: NMF's amounts, or else principal components."""
+        stack = self._read(Stack(image, axes, spacing, mask, channel_names))
+        images = np.empty((len(self._patterns), *stack.label_shape), np.float32)
+
+        def fill(tile: Box) -> None:
+            raw = stack.read([box := tile.within(stack)])[:, 0]
+            values = np.abs(raw) if self.preparation.unmixing else self.features.colour(raw)
+            for component, part in zip(images, values, strict=True):
+                stack.like_labels(component, "component")[box.selection] = part
+
+        with single_threaded_blas(), Stages(progress)("Components") as report:
+            map_threaded(fill, tiles(stack), report)
+        return images
+
+    def loadings(self) -> "DataFrame":
+        """Return each component's pattern over the channels, as rows of unit length."""
+        import pandas as pd  # slow to import, and segmenting does without it
+
+        names = [self.layout.channel_names[index] for index in self.layout.channels]
+        numbers = [f"component {n}" for n in range(1, len(self._patterns) + 1)]
+        return pd.DataFrame(unit_rows(self._patterns), numbers, names)
+
+    @property
+    def _patterns(self) -> Array:
+        unmixing = self.preparation.unmixing
+        return unmixing.components if unmixing else np.linalg.pinv(self.features.colour.mixing).T
+
+    def _read(self, stack: Stack) -> Stack:
+        return self.preparation.attach(self.layout.conform(stack))
 
     def rename(self, which: int | str, name: str) -> "Model":
         return self._restyle(which, name=name)
@@ -132,12 +179,16 @@ class Model:
         probes = [
             Box(b.frame, tuple(at), (1, 1, 512)) for b, at in zip(boxes, middles, strict=True)
         ]
-        values = stack.read(probes[:: 1 + len(probes) // 16]).reshape(stack.n_channels, -1)
+        values = stack.read(probes[:: 1 + len(probes) // 16]).reshape(len(colour.low), -1)
         values = values[:, np.isfinite(values).all(axis=0)]
         limit = colour.low + _OFF_SCALE * (colour.high - colour.low)
         top = values.max(axis=1, keepdims=True, initial=-np.inf)  # saturation proves nothing
         beyond = (values > limit[:, None]) & (values < top)
-        if colour.mixing.any() and beyond.all(axis=0).sum() > 0.1 * values.shape[1]:
+        if (
+            colour.mixing.any()
+            and not self.preparation.unmixing
+            and beyond.all(axis=0).sum() > 0.1 * values.shape[1]
+        ):
             raise ValueError(
                 f"Much of the image is far brighter (up to {top.max():g}) than anything that the "
                 f"model was fitted on (up to {colour.high.max():g}). Is it of another bit depth?"

@@ -12,9 +12,12 @@ from .atomic import replacing
 from .colour import Colour
 from .context import Context, group_sizes
 from .features import Features
+from .filling import Filling
 from .layout import Layout
 from .legend import ClassStyle
+from .preparation import Preparation
 from .settings import Settings
+from .unmixing import Unmixing
 
 _FORMAT, _VERSION = "napari-eigenseg model", 1
 _MAX_BYTES = 2**26
@@ -50,10 +53,14 @@ def load(path: Path) -> dict[str, Any]:
 def _parse(content: dict[str, Any]) -> dict[str, Any]:
     # Every shape is checked, because the compiled kernels do not check their bounds.
     settings, layout = Settings(**content["settings"]), _layout(content["layout"])
-    features = _features(content["features"], len(layout.channels))
+    steps = _preparation(content["preparation"], len(layout.channels))
+    features = _features(
+        content["features"], len(steps.unmixing.components if steps.unmixing else layout.channels)
+    )
     classes, voters = _whole_numbers(content, "classes", 2**16), content["voters"]
     count = len(voters["landmarks"])
     return {
+        "preparation": steps,
         "features": features,
         "voters": Voters(
             _numbers(voters, "landmarks", count, features.count),
@@ -72,6 +79,39 @@ def _layout(part: dict[str, Any]) -> Layout:
     spacing = part["spacing"] and tuple(_numbers(part, "spacing", 3, low=1e-30).tolist())
     channels = _whole_numbers(part, "channels", len(names))
     return Layout(names, channels, np.dtype(str(part["dtype"])).name, spacing or None)
+
+
+def _preparation(part: dict[str, Any], channels: int) -> Preparation:
+    def vector(holder: dict[str, Any], name: str) -> Any:
+        return None if holder[name] is None else _numbers(holder, name, channels, low=1e-300)
+
+    def rows(holder: dict[str, Any], name: str) -> Any:
+        return None if holder[name] is None else _numbers(holder, name, len(holder[name]), channels)
+
+    filling, unmixing = part["filling"], part["unmixing"]
+    if filling is not None:
+        tables = [rows(filling, name) for name in ("factors", "references")]
+        if sum(isinstance(table, np.ndarray) for table in tables) != 1:
+            raise ValueError("its entry 'filling' is damaged")
+        offset, scale = (
+            _numbers(filling, "offset", channels),
+            _numbers(filling, "scale", channels, low=1e-300),
+        )
+        filling = Filling(offset, scale, *tables)
+    if unmixing is not None:
+        components = _numbers(unmixing, "components", len(unmixing["components"]), channels)
+        unmixing = Unmixing(
+            _numbers(unmixing, "scale", channels, low=1e-300),
+            bool(unmixing["is_density"]),
+            components,
+        )
+    return Preparation(
+        filling,
+        vector(part, "rarity"),
+        vector(part, "cofactors"),
+        bool(part["unit_length"]),
+        unmixing,
+    )
 
 
 def _features(part: dict[str, Any], channels: int) -> Features:

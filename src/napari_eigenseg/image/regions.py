@@ -118,20 +118,20 @@ def _fit_frame(
         points = unit_rows(modes / np.sqrt(np.maximum(1 - eigenvalues, 1e-6)))
         tree = build_merge_tree(graph, points)
     owners = superpixels[valid]
-    brightness = np.bincount(owners, colour.brightness(reduction.image[:, valid].T)) / np.bincount(
-        owners
-    )
+    sums = np.bincount(owners, colour.brightness(reduction.image[:, valid].T))
+    brightness = sums / np.bincount(owners)
     return _Frame(reduction, superpixels, graph.sizes, brightness, embedding, points, tree)
 
 
 def _as_seen(features: Array, colour: Colour) -> Array:
     """Turn features of an RGB image into Lab with hue doubled, which is how people draw borders."""
-    if len(features) < 3:
+    if colour.mixing.shape != (3, 3):
         return features
     black, white = colour.low.min(), colour.high.max()
     to_rgb = np.linalg.inv(colour.mixing).T * (colour.high - colour.low) / (white - black)
     rgb = np.moveaxis(features, 0, -1) @ to_rgb + (colour.low - black) / (white - black)
-    return np.moveaxis(color.rgb2lab(rgb.clip(0, 1).astype("f4")) * np.float32([1, 2, 2]), -1, 0)  # type: ignore[arg-type]
+    lab: Array = color.rgb2lab(rgb.clip(0, 1).astype(np.float32))
+    return np.moveaxis(lab * np.array([1, 2, 2], np.float32), -1, 0)
 
 
 def _embed(graph: RegionGraph, settings: Settings, position_weight: float) -> Embedding:

@@ -4,6 +4,8 @@ import warnings
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from ..spectral.blas import single_threaded_blas
 from ..spectral.compiled import Array
 from .cut import Fit
@@ -29,6 +31,8 @@ class Result:
     ----------
     labels : uint16 array
         The image's shape without its channel axis; 0 only where pixels are excluded.
+    n_excluded : int
+        How many pixels have label 0: masked, transparent, or with a NaN or infinite channel.
     spectrum : Spectrum
     settings : Settings
     notes : tuple of str
@@ -43,6 +47,7 @@ class Result:
         with single_threaded_blas():
             cut = fit.cut(self.settings.n_classes, stages)
         self.labels: Array = cut.labels
+        self.n_excluded = cut.labels.size - int(np.count_nonzero(cut.labels))
         self.spectrum: Spectrum = cut.spectrum
         self.notes: tuple[str, ...] = cut.notes
         self.seconds: dict[str, float] = stages.seconds
@@ -55,13 +60,10 @@ class Result:
 
     @property
     def summary(self) -> str:
-        """Such as "3 classes"."""
-        count, target = self.spectrum.n_classes, self.settings.target
-        return (
-            f"{count} {target}"
-            if count > 1
-            else f"1 {'class' if target == 'classes' else 'region'}"
-        )
+        """Such as "3 classes", or "3 classes (12 pixels left out)"."""
+        count, plural = self.spectrum.n_classes, self.settings.target
+        noun = plural if count > 1 else {"classes": "class", "regions": "region"}[plural]
+        return f"{count} {noun}" + f" ({self.n_excluded:,} pixels left out)" * (self.n_excluded > 0)
 
     @property
     def model(self) -> Model:

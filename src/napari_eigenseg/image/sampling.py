@@ -12,7 +12,7 @@ from .tiling import TILE_VALUES, map_threaded, tiles
 
 _NO_PIXELS = (
     "No pixel is left to segment: each is outside the mask (is the mask empty?), fully "
-    "transparent, NaN or infinite."
+    "transparent, NaN or infinite. If only some channels are NaN, try missing='factorize'."
 )
 _PATCHES = 512
 _PIXELS = 2**15
@@ -32,6 +32,7 @@ def sample_pixels(
     rng: np.random.Generator,
     report: Report,
     around: Sequence[Zyx] = ((0, 0, 0),),
+    pixels: int = _PIXELS,
 ) -> Array:
     """Return (lag, around, pixel, feature) values for a sample of the pixels that are not excluded.
 
@@ -42,20 +43,20 @@ def sample_pixels(
     """
     patches = _Patches(stack, max(32, 2 * max(lags)), reach, rng, report)
     boxes = patches.spread()
-    drawn = patches.draw(boxes, describe, lags, around)
-    if drawn.shape[2] < min(_PIXELS, math.prod(stack.shape)) / 4:
+    drawn = patches.draw(boxes, describe, lags, around, pixels)
+    if drawn.shape[2] < min(pixels, math.prod(stack.shape)) / 4:
         usable = patches.find(lambda raw: np.asarray(np.isfinite(raw).all(axis=0)))
         if not len(usable):
             raise ValueError(_NO_PIXELS)
         boxes = patches.spread(usable)
-        drawn = patches.draw(boxes, describe, lags, around)
+        drawn = patches.draw(boxes, describe, lags, around, pixels)
     if usual is not None:
         low, high = (limit[:, None, None, None] for limit in usual)
         objects = patches.find(lambda raw: np.asarray(((raw < low) | (raw > high)).any(axis=0)))
         if len(objects):
             found = patches.spread(objects)
             background = boxes[:: max(len(boxes) // max(len(found), 32), 1)]
-            drawn = patches.draw(background + found, describe, lags, around)
+            drawn = patches.draw(background + found, describe, lags, around, pixels)
     return drawn
 
 
@@ -95,9 +96,9 @@ class _Patches:
         self._grid = (stack.shape[0], *(-(-np.array(stack.shape[1:]) // self.shape)).tolist())
         # In steps, so that one more channel seldom changes which pixels are drawn.
         self._values = (
-            4 * -(-stack.n_channels // 16) * math.prod(Box(0, reach, self.shape).grown(reach).shape)
-        )
-        self._count = int(np.clip(_READ_VALUES // self._values, 16, _PATCHES))
+            4 if stack.n_channels <= 16 else 32 * -(-stack.n_channels // 16)
+        ) * math.prod(Box(0, reach, self.shape).grown(reach).shape)
+        self._count = int(np.clip(_READ_VALUES // self._values, 48, _PATCHES))
 
     def spread(self, among: Array | None = None) -> list[Box]:
         """Pick patches evenly over the image, or evenly ``among`` the given patch numbers."""
@@ -122,12 +123,17 @@ class _Patches:
         return np.sort(np.concatenate(found))
 
     def draw(
-        self, boxes: Sequence[Box], describe: Describe, lags: Sequence[int], around: Sequence[Zyx]
+        self,
+        boxes: Sequence[Box],
+        describe: Describe,
+        lags: Sequence[int],
+        around: Sequence[Zyx],
+        total: int,
     ) -> Array:
         """Draw pixels from these patches, laid out as ``sample_pixels`` returns them."""
         batch = max(1, TILE_VALUES // 4 // self._values)
         batches = [boxes[i : i + batch] for i in range(0, len(boxes), batch)]
-        per_patch, rim = _PIXELS / len(boxes), tuple(np.abs(around).max(axis=0).tolist())
+        per_patch, rim = total / len(boxes), tuple(np.abs(around).max(axis=0).tolist())
 
         def gather(job: tuple[Sequence[Box], np.random.Generator]) -> Array:
             group, rng = job

@@ -16,6 +16,7 @@ class Control:
     limits: tuple[float, float] = (0, 0)
     whole: bool = False
     advanced: bool = False
+    needs: str = ""  # of the image: "colour" (RGB or channels), "channels", or "holes" (float ones)
 
 
 def _setting(default: Any, label: str, help: str, **control: Any) -> Any:
@@ -61,6 +62,43 @@ class Settings:
         "The width of the smallest thing worth keeping, in µm, or in pixels with no spacing. Raise "
         "it if the labels are speckled; 0 keeps single pixels. Auto follows the noise.",
         limits=(0, 1e9),
+    )
+    reduce: str | None = _setting(
+        None,
+        "Reduce",
+        "How to boil many channels down to a few components. SVD keeps the strongest patterns. NMF "
+        "finds parts that add up, such as the stains of a brightfield image. Auto is SVD above 8 "
+        "channels.",
+        choices=("svd", "nmf", "none"),
+        needs="colour",
+    )
+    n_components: int | None = _setting(
+        None,
+        "Components",
+        "How many components to keep. Auto keeps enough to explain nearly all of the image, or two "
+        "stains.",
+        limits=(1, 64),
+        whole=True,
+        advanced=True,
+        needs="colour",
+    )
+    weighting: str = _setting(
+        "balanced",
+        "Weighting",
+        "Balanced: dim and bright markers count alike, and pure noise is ignored. TF-IDF: for "
+        "counts, whose total varies across the field. Arcsinh: for cytometry, so that weak signal "
+        "counts beside very strong signal.",
+        choices=("balanced", "tfidf", "arcsinh"),
+        needs="channels",
+    )
+    missing: str = _setting(
+        "exclude",
+        "Missing values",
+        "For pixels that lack some channels (NaN). Exclude leaves them out. Factorize estimates "
+        "the values from how channels go together, and neighbors from similar pixels. Estimates "
+        "never enter the table.",
+        choices=("exclude", "factorize", "factorize_unbiased", "neighbors"),
+        needs="holes",
     )
     n_landmarks: int | None = _setting(
         None,

@@ -1,7 +1,7 @@
 """Any image, seen as frames of Z, Y, X and channels, and read a box at a time."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, cast
 
 import numpy as np
@@ -13,6 +13,7 @@ from .micrograph import Micrograph
 
 MAX_PIXELS = 2**32  # their labels take 8 GB
 MAX_CHANNELS = 2048
+_CACHED_VALUES = 2**16
 
 Zyx = tuple[int, ...]
 
@@ -53,8 +54,8 @@ class Stack:
     ----------
     channels : list of int
         Those that are read, in order.
-    unit_length : bool
-        Whether each pixel's channels read as a direction, whatever its brightness.
+    prepare : callable or None
+        Transforms the (channel, ...) values that are read.
     ceiling : (channel,) array or None
         Pixels that reach it in any channel read as excluded.
     """
@@ -90,7 +91,8 @@ class Stack:
         )
         if len(self.channel_names) != count:
             raise ValueError(f"The image has {count} channels, but the names are {names}.")
-        self.channels, self.unit_length = list(range(count)), False
+        self.channels = list(range(count))
+        self.prepare: Callable[[Array], Array] | None = None
         self.ceiling: Array | None = None
         self.dtype = np.dtype(self._image.dtype).newbyteorder("=")
         self._view = self._arranged(self._image) if isinstance(self._image, np.ndarray) else None
@@ -122,8 +124,8 @@ class Stack:
     def read(self, boxes: Sequence[Box]) -> Array:
         """Return equal boxes as floats (channel, box, z, y, x), NaN where excluded or outside."""
         shape = (self.n_channels, len(boxes), *boxes[0].shape)
-        blocks = np.full(
-            shape, np.nan, np.float32 if np.can_cast(self.dtype, np.float32) else float
+        blocks: Array = np.empty(
+            shape, np.float32 if np.can_cast(self.dtype, np.float32) else float
         )
         in_order = self.channels == list(range(self.n_channels))
         chosen = slice(self.n_channels) if in_order else self.channels  # a slice does not copy
@@ -131,17 +133,20 @@ class Stack:
             values = self._fetch(box)
             (z, y, x), (_, depth, height, width) = (max(-s, 0) for s in box.start), values.shape
             block = blocks[:, number, z : z + depth, y : y + height, x : x + width]
-            block[...] = values[chosen]
+            if block.shape[1:] != box.shape:
+                blocks[:, number] = np.nan
+            # A few rows at a time stay in the cache while many interleaved channels are parted.
+            rows = max(_CACHED_VALUES // max(self.n_channels * depth * width, 1), 1)
+            for top in range(0, height, rows):
+                block[:, :, top : top + rows] = values[chosen, :, top : top + rows]
             if self._has_alpha:
                 np.copyto(block, np.nan, where=values[-1] == 0)
             if self._mask is not None:
                 np.copyto(block, np.nan, where=self._mask[box.selection] == 0)
             if np.ma.is_masked(values):
                 np.copyto(block, np.nan, where=np.ma.getmaskarray(values).any(axis=0))
-        if self.unit_length:
-            with np.errstate(invalid="ignore"):  # infinity turns into NaN, as it should
-                lengths = np.hypot.reduce(blocks, axis=0)
-                blocks /= np.where(lengths == 0, 1, lengths)
+        if self.prepare is not None:
+            blocks = self.prepare(blocks)
         if self.ceiling is not None:
             blocks[:, (self.ceiling <= blocks.T).any(axis=-1).T] = np.nan
         return blocks

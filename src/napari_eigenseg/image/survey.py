@@ -9,6 +9,7 @@ from ..spectral.compiled import Array
 from .colour import Colour, fit_colour
 from .outliers import Saturation, find_saturation, has_edges, robust_range, usual_range
 from .sampling import Bounds, pool, sample_pixels
+from .settings import Settings
 from .stack import Stack
 from .stages import Report
 
@@ -26,13 +27,16 @@ class Survey:
     n_colours: int  # distinct ones in the sample, saturation aside
 
 
-def survey(stacks: Sequence[Stack], rng: np.random.Generator, report: Report) -> Survey:
+def survey(stacks: Sequence[Stack], settings: Settings, report: Report) -> Survey:
     """Look at a sample of pixels, each with its four neighbours."""
+    rng = np.random.default_rng(settings.seed)
+
+    pixels = 2**15 if stacks[0].n_channels <= 16 else 2**12  # each costs ten values a channel
 
     def draw(usual: Bounds | None) -> Array:
         return pool(
             [
-                sample_pixels(s, s.read, (0, 0, 0), (0, 3), usual, rng, report, _CROSS)
+                sample_pixels(s, s.read, (0, 0, 0), (0, 3), usual, rng, report, _CROSS, pixels)
                 for s in stacks
             ]
         )
@@ -43,7 +47,8 @@ def survey(stacks: Sequence[Stack], rng: np.random.Generator, report: Report) ->
     if saturation := find_saturation(drawn):
         drawn = drawn[:, :, saturation.spares(drawn)]
     low, high = robust_range(drawn[0])
-    colour = fit_colour(np.clip(drawn, low, high), low, high, stacks[0].is_rgb)
+    one_scale = stacks[0].is_rgb or settings.weighting == "tfidf"
+    colour = fit_colour(np.clip(drawn, low, high), low, high, one_scale, settings)
 
     cross = colour(np.moveaxis(drawn[0], -1, 0))
     centres, neighbours = cross[:, 0], cross[:, 1:]

@@ -92,7 +92,7 @@ def _totals(stack: Stack, labels: Array) -> "DataFrame":
     if frames.dtype.kind not in "iu":
         raise ValueError(f"Labels must be integers; got {frames.dtype}.")
     raw = copy(stack)
-    raw.channels, raw.unit_length = list(range(len(stack.channel_names))), False
+    raw.channels, raw.prepare = list(range(len(stack.channel_names))), None
 
     def add_up(tile: Box) -> Array:
         box = tile.within(stack)

@@ -13,6 +13,10 @@ _NAMES = {
     "random_walk": "random walk",
     "kmeans": "k-means",
     "kmeans++": "k-means++",
+    "svd": "SVD",
+    "nmf": "NMF",
+    "tfidf": "TF-IDF",
+    "factorize_unbiased": "factorize, no biases",
     "calinski_harabasz": "Calinski–Harabasz",
 }
 _STEPPED = {"position_weight": 0.1}  # other fractions are typed: they span many magnitudes
@@ -41,6 +45,7 @@ class SettingInput:
         else:
             self.widget = LineEdit(**options)
             self.widget.native.setPlaceholderText("auto" if default is None else "")
+        self.applies = True  # to the current image
         self.widget.tooltip = tip(control.help)
         self.set(default)
 

@@ -7,6 +7,7 @@ import numpy as np
 from magicgui.widgets import ComboBox, LineEdit, Select
 from napari.components import ViewerModel
 from napari.layers import Image, Labels, Shapes
+from psygnal import Signal
 
 from ..image.channels import default_names
 from .parts import LayerChoice, button, row, tip
@@ -34,6 +35,8 @@ _TIPS = {
 
 class InputPanel:
     """Follows the selected layers, and remembers for each image what was typed or chosen for it."""
+
+    offers_changed = Signal(set)  # what the image has, as `Control.needs` names it
 
     def __init__(self, viewer: ViewerModel, attempt: Callable[[Callable[[], None]], None]) -> None:
         self._viewer = viewer
@@ -186,6 +189,15 @@ class InputPanel:
             self.several.visible = len(self._group) > 1
             self.channels.visible = len(self._names) > 1 and "S" not in axes
             self.extent.visible = "T" in axes or "Z" in axes
+            many = len(self._names) > 1
+            floats = any(np.dtype(layer.dtype).kind == "f" for layer in self._group)
+            has = {
+                "": True,
+                "colour": many or "S" in axes,
+                "channels": many,
+                "holes": many and floats,
+            }
+            self.offers_changed.emit({need for need, met in has.items() if met})
         finally:
             self._filling = False
 

@@ -13,7 +13,7 @@ import napari_eigenseg
 from .input_panel import InputPanel
 from .parts import button, form, plain_text, row, tip
 from .result_layers import labelling_of, record
-from .tasks import Recipe, Work, applying, batching
+from .tasks import Recipe, Work, applying, batching, separating
 
 if TYPE_CHECKING:
     from ..image.model import Model
@@ -23,6 +23,7 @@ _TIPS = {
     "save": "Save the model, with its class names and colours, to label other images alike.",
     "load": "Open a saved model.",
     "apply": "Label the selected image with the model, unchanged.",
+    "components": "Add the selected image's components, such as its stains, as layers.",
     "images": "A folder of images like those that the model was fitted on.",
     "masks": "Optional: a folder with a mask for each image, of the same name.",
     "output": "Where to put the labels, a picture of each, and one table.",
@@ -54,9 +55,14 @@ class ModelPanel:
         self.load_button = button("Load…", _TIPS["load"], lambda: attempt(self._ask_to_load))
         self.apply_button = button("Apply", _TIPS["apply"], self.apply)
         self.folder_button = button("Apply to folder", _TIPS["folder"], self.apply_to_folder)
+        self.components_button = button(
+            "Show components", _TIPS["components"], self.show_components
+        )
         buttons = row(self.save_button, self.load_button, self.apply_button)
         folders = form(self.images, self.masks, self.output)
-        self.widget = form(self.origin, buttons, folders, self.folder_button, labels=False)
+        self.widget = form(
+            self.origin, buttons, self.components_button, folders, self.folder_button, labels=False
+        )
 
     def current(self) -> tuple["Model", Recipe]:
         if self._current is None:
@@ -84,6 +90,10 @@ class ModelPanel:
             return applying(sources, [*map(self._inputs.mask_for, sources)], *self.current())
 
         self._start(prepare)
+
+    def show_components(self) -> None:
+        """Start computing the first selected image's components."""
+        self._start(lambda: separating(self._inputs.sources()[0], self.current()[0]))
 
     def apply_to_folder(self) -> None:
         """Start a batch. Axes and spacing that were typed in overrule those of the files."""

@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
+from napari.utils.theme import get_theme
 from qtpy.QtCore import Qt
 
 from .parts import tip
@@ -19,6 +20,12 @@ class Ink(NamedTuple):
     text: str
     muted: str
     accent: str
+
+    @classmethod
+    def of(cls, theme_name: str) -> "Ink":
+        theme = get_theme(theme_name)
+        colours = (theme.background, theme.text, theme.secondary, theme.warning)
+        return cls(*(colour.as_hex() for colour in colours))
 
 
 class Plot(pg.PlotWidget):  # type: ignore[misc]

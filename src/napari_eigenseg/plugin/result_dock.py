@@ -21,6 +21,7 @@ class ResultDock(QWidget):
         viewer.layers.selection.events.active.connect(self._follow_layers)
         viewer.layers.events.removed.connect(self._follow_layers)
         viewer.layers.events.connect(self._follow_changes)
+        viewer.events.theme.connect(self._draw)
 
     def sizeHint(self) -> QSize:
         return QSize(280, 260)  # the contents' own hints would take half of the window

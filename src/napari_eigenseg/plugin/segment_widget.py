@@ -74,13 +74,16 @@ class SegmentWidget(Container[Any]):
         self.runner.busy_changed.connect(self._show_busy)
         self.native_parent_changed.connect(self.runner.cancel)  # napari orphans a closed widget
         viewer.layers.events.removed.connect(self._follow_layers)
+        self.inputs.offers_changed.connect(self._show_what_applies)
         self.inputs.refresh()
         self._follow_layers()
 
     @property
     def settings(self) -> Settings:
-        """The settings as the controls show them."""
-        return Settings(**{name: field.get() for name, field in self._fields.items()})
+        """The settings as the controls show them. Hidden controls count as their defaults."""
+        return Settings(
+            **{name: field.get() for name, field in self._fields.items() if field.applies}
+        )
 
     def configure(self, **settings: Any) -> None:
         """Set controls by the names that `segment` takes."""
@@ -141,6 +144,10 @@ class SegmentWidget(Container[Any]):
 
     def _finish(self, outcome: Outcome) -> str:
         layers = self._viewer.layers
+        for data, options in outcome.images:
+            self._viewer.add_image(data, **options)
+        if outcome.images:  # or the first of them would become the image to segment
+            layers.selection = self._running_on
         for made in outcome.labellings:
             layer = show_labelling(self._viewer, made)
             self.models.follow(layer)
@@ -178,6 +185,11 @@ class SegmentWidget(Container[Any]):
             self._running_on = []
             self.runner.cancel()
         self._next_steps.visible = any(labelling_of(layer) for layer in self._viewer.layers)
+
+    def _show_what_applies(self, offers: set[str]) -> None:
+        for name, field in self._fields.items():
+            field.applies = field.widget.visible = CONTROLS[name].needs in offers
+        self.models.components_button.visible = "colour" in offers
 
     def _show_busy(self, busy: bool) -> None:
         self.segment_button.enabled = self.objects_button.enabled = not busy

@@ -3,7 +3,6 @@
 from typing import TYPE_CHECKING
 
 import napari
-from napari.utils.theme import get_theme
 from qtpy.QtWidgets import QLabel, QTabWidget, QVBoxLayout
 
 from .parts import plain_text
@@ -36,7 +35,6 @@ class SpectrumDock(ResultDock):
         layout.addWidget(self.tabs, stretch=1)
         layout.addWidget(self.summary)
 
-        viewer.events.theme.connect(self._draw)
         self._follow_layers()
         self._draw()
 
@@ -50,10 +48,7 @@ class SpectrumDock(ResultDock):
         if layer is None:
             self.summary.setText("Segment an image to see its spectrum.")
             return
-        theme = get_theme(self._viewer.theme)
-        ink = Ink(
-            *(c.as_hex() for c in (theme.background, theme.text, theme.secondary, theme.warning))
-        )
+        ink = Ink.of(self._viewer.theme)
         spectrum = record(layer)["spectrum"]
         for plot in (self.eigenvalues, self.landmarks, self.embedding, self.times):
             plot.use_ink(ink)

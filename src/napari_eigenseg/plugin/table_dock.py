@@ -7,10 +7,12 @@ import napari
 import pandas as pd
 from qtpy.QtCore import QAbstractTableModel, QModelIndex, Qt, QTimer
 from qtpy.QtGui import QColor
-from qtpy.QtWidgets import QColorDialog, QFileDialog, QLabel, QTableView, QVBoxLayout
+from qtpy.QtWidgets import QColorDialog, QFileDialog, QLabel, QTableView, QTabWidget, QVBoxLayout
 
 from ..io.csv import write_csv
+from .heat_map import HeatMap
 from .parts import button, plain_text, row
+from .plots import Ink
 from .result_dock import ResultDock
 from .result_layers import current_table, edit_classes, record
 
@@ -93,7 +95,14 @@ class TableDock(ResultDock):
         layout = QVBoxLayout(self)
         layout.setContentsMargins(4, 2, 4, 2)
         layout.setSpacing(3)
-        for part in (self.view, self._buttons.native, self.message):
+        self.profiles = HeatMap(
+            "Each class's mean in each channel: red is above the other classes, blue below."
+        )
+        self.loadings = HeatMap("How strongly each channel goes with each component of the model.")
+        self.tabs = QTabWidget()
+        self.tabs.setTabBarAutoHide(True)
+        self.tabs.addTab(self.view, "Table")
+        for part in (self.tabs, self._buttons.native, self.message):
             layout.addWidget(part)
         # Measure once a stroke of the brush is over, not during it.
         self._pause = QTimer(self)
@@ -114,12 +123,31 @@ class TableDock(ResultDock):
         layer = self._shown
         self.rows.show(current_table(layer) if layer else pd.DataFrame(), layer and layer.colormap)
         self.view.resizeColumnsToContents()
+        self._draw_heat_maps()
         editable = bool(record(layer).get("model"))
         for edit in (self.merge_button, self.exclude_button, self.colour_button):
             edit.enabled = editable
         self.save_button.enabled = layer is not None
         hint = "Double-click a name to change it." * editable
         self.message.setText(hint or layer.name if layer else "Segment an image to measure it.")
+
+    def _draw_heat_maps(self) -> None:
+        """Offer the two maps for classes of an image that has several channels."""
+        model, table = record(self._shown).get("model"), self.rows.table
+        if not model or len(model.layout.channel_names) < 2:
+            for _ in range(self.tabs.count() - 1):
+                self.tabs.removeTab(1)
+            return
+        means = table.groupby(["label", "name"]).mean().droplevel(0).filter(regex="^mean_")
+        scores = ((means - means.mean()) / means.std()).rename(
+            columns=lambda c: c.removeprefix("mean_")
+        )
+        ink = Ink.of(self._viewer.theme)
+        self.profiles.draw(scores, ink)
+        self.loadings.draw(model.loadings(), ink)
+        if self.tabs.count() == 1:
+            self.tabs.addTab(self.profiles, "Profiles")
+            self.tabs.addTab(self.loadings, "Loadings")
 
     def _selected(self) -> list[int]:
         rows = {index.row() for index in self.view.selectedIndexes()}

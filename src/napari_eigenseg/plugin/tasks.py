@@ -67,6 +67,7 @@ class Outcome(NamedTuple):
     value: Any  # for scripts
     labellings: list[Labelling]
     status: str
+    images: tuple[tuple[Any, dict[str, Any]], ...] = ()  # data and options of layers to add
 
 
 Work = Callable[[Progress], Outcome]
@@ -160,6 +161,23 @@ def splitting(classes: Labelling, data: Any, label: int) -> Work:
             objects = split_objects(Stack(source.image, **source.options), labels, label, report)
         made = Labelling(source, None, object_class=label).measured(objects.copy())
         return Outcome(objects, [made], f"{len(made.table)} objects.")
+
+    return work
+
+
+def separating(source: Source, model: "Model") -> Work:
+    placement, name = source.placement(), source.layer.name
+
+    def work(progress: Progress) -> Outcome:
+        components = model.components(source.image, progress=progress, **source.options)
+        images = tuple(
+            (
+                data.reshape(source.layer_shape),
+                {"name": f"{name} component {number}", "rgb": False} | placement,
+            )
+            for number, data in enumerate(components, start=1)
+        )
+        return Outcome(components, [], f"{len(components)} components.", images)
 
     return work
 
