@@ -159,6 +159,7 @@ def test_results_of_another_model_or_an_older_image_are_kept(model):
     tifffile.imwrite("in/0.tif", three_greys()[0][:99])
     assert [Path(file).name for file in run_batch(model, "in", "out").failed] == ["0.tif"]
     shutil.copy("in/1.tif", "new.tif")
+    before = snapshot()
     assert run_batch(other, "new.tif", "out").table_path.name == "classes-2.csv"
     assert before.items() <= snapshot().items()
     assert len(run_batch(other, "in", "out", overwrite=True).done) == 4
@@ -197,3 +198,22 @@ def test_a_bad_option_is_refused_before_any_work(option, value, cause):
 def test_help_needs_no_heavy_import():
     script = "import sys, napari_eigenseg.cli; print({'numpy', 'napari'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_moved_project_is_recognised_and_a_changed_image_leaves_the_table(model):
+    run_batch(model, "in", "out")
+    Path("in").rename("moved")
+    report = run_batch(model, "moved", "out")
+    assert (len(report.skipped), len(report.table)) == (4, 12)
+    tifffile.imwrite("moved/0.tif", three_greys()[0][:99])
+    assert set(run_batch(model, "moved", "out").table["image"]) == {*"123"}
+
+
+def test_a_palette_mask_is_read_by_index(model):
+    Path("masks").mkdir()
+    mask = Image.fromarray(np.tri(160, dtype=np.uint8)).convert("P")
+    mask.putpalette([68, 1, 84, 253, 231, 37])
+    mask.save("masks/0.png")
+    report = run_batch(model, "in", "out", masks="masks")
+    assert set(report.table["labelled_pixels"]) == {np.tri(160).sum()}
+    assert len(report.failed) == 3  # the others have no mask

@@ -240,3 +240,11 @@ def test_the_report_says_when_it_says_nothing():
 def test_bad_parameters_name_the_cause(model, cause):
     with pytest.raises(ValueError, match=cause):
         model.fit(blobs(60)[0])
+
+
+@both
+def test_one_wild_row_and_few_distinct_rows(model):
+    points, truth = blobs()
+    points[0] = 1e9
+    assert agreement(truth[1:], model(3, random_state=0).fit_predict(points)[1:]) == 1
+    assert agreement(truth, model(random_state=0).fit_predict(np.eye(3)[truth])) == 1

@@ -103,6 +103,9 @@ def test_another_bit_depth_in_the_same_type_is_refused():
     image = three_greys()[0].astype(np.uint16) * 16
     with pytest.raises(ValueError, match="bit depth"):
         segment(image, 3).model.predict(image * 16)
+    markers = multiplexed(0)[0]
+    with pytest.raises(ValueError, match="bit depth"):
+        segment(markers, 3).model.predict({name: 16 * values for name, values in markers.items()})
 
 
 def test_a_fit_sees_classes_that_only_one_image_has():

@@ -117,3 +117,54 @@ def test_the_table_follows_painting(viewer, widget, qtbot):
         == layer.features["pixels"].iloc[-1]
         == (layer.data == 9).sum()
     )
+
+
+def test_features_follow_painting_and_undo_with_no_table_open(viewer, widget, qtbot):
+    viewer.add_image(three_greys()[0])
+    run(widget)
+    viewer.layers[-1].paint((50, 50), 9)
+    qtbot.waitUntil(lambda: len(viewer.layers[-1].features) == 4)
+    viewer.layers[-1].undo()
+    qtbot.waitUntil(lambda: len(viewer.layers[-1].features) == 3)
+
+
+def test_class_edits_survive_another_run_and_regions_have_no_model(viewer, widget):
+    viewer.add_image(three_greys()[0])
+    run(widget)
+    type_name(open_table(viewer, widget), 1, "dark")
+    run(widget)
+    run(widget, target="regions")
+    assert (len(viewer.layers), viewer.layers[1].features["name"][0]) == (3, "dark")
+    widget.models.apply_button.native.click()
+    assert "no model" in widget.runner.status.value
+
+
+def test_each_image_of_a_joint_fit_keeps_its_mask_and_spacing(viewer, widget):
+    first = viewer.add_image(three_greys()[0], name="a")
+    widget.inputs.spacing.value = "0.5,0.5"
+    widget.inputs.mask.value = viewer.add_labels(np.tri(160, dtype=int))
+    viewer.layers.selection = [first, viewer.add_image(three_greys()[0], name="b", scale=(2, 2))]
+    widget.inputs.several.value = "images"
+    run(widget)
+    areas = [viewer.layers[f"{name} labels"].features["area_um2"].sum() for name in "ab"]
+    assert areas == [np.tri(160).sum() / 4, 160 * 160 * 4]
+    widget.inputs.spacing.value = "1,5"
+    with pytest.raises(ValueError, match="spaces between"):
+        run(widget)
+
+
+def test_split_channels_keep_the_names_in_their_file(viewer, widget, tmp_path):
+    metadata = {"axes": "CYX", "Channel": {"Name": ["a", "b"]}}
+    tifffile.imwrite(tmp_path / "x.ome.tif", np.stack([three_greys()[0]] * 2), metadata=metadata)
+    viewer.layers.selection = viewer.open(tmp_path / "x.ome.tif", plugin="napari", channel_axis=0)
+    assert run(widget).model.layout.channel_names == ("a", "b")
+
+
+def test_a_slice_is_measured_at_its_place_in_the_stack(viewer, widget):
+    viewer.add_image(np.broadcast_to(np.tri(40), (3, 5, 40, 40)), scale=(1, 2, 1, 1))
+    viewer.dims.point = (2, 6, 0, 0)
+    widget.inputs.extent.value = "current slice"
+    run(widget)
+    widget.split_objects()
+    widget.wait()
+    assert viewer.layers[-1].features[["frame", "z_um"]].to_numpy().tolist() == [[2, 6]]

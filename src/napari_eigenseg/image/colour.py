@@ -8,7 +8,7 @@ from ..spectral.compiled import Array, compiled
 from ..spectral.embedding import descending_eigh
 from .settings import Settings
 
-_FEW_CHANNELS, _MOST_COMPONENTS, _EXPLAINED = 8, 16, 0.999
+_FEW_CHANNELS, _MOST_COMPONENTS, _EXPLAINED = 8, 16, 0.995
 
 
 @dataclass(frozen=True)

@@ -34,8 +34,10 @@ class Layout:
 
     def _match(self, names: tuple[str, ...]) -> list[int]:
         used = [self.channel_names[index] for index in self.channels]
-        if names == self.channel_names or len(names) == len(self.channel_names) == 1:
+        if names == self.channel_names:
             return list(self.channels)
+        if len(names) == len(used) == 1 and not is_named(names):
+            return [0]
         if is_named(names) and is_named(self.channel_names):
             return find_channels(names, used)
         if len(names) != len(self.channel_names):

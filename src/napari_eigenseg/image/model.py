@@ -175,20 +175,19 @@ class Model:
     def _check_scale(self, stack: Stack) -> None:
         """Refuse 16 bits of signal where 12 were fitted: the dtype does not show that."""
         boxes, colour = tiles(stack), self.features.colour
-        middles = (np.add(box.start, np.array(box.shape) // 2) for box in boxes)
         probes = [
-            Box(b.frame, tuple(at), (1, 1, 512)) for b, at in zip(boxes, middles, strict=True)
+            Box(frame, (z + depth // 2, y + height * row // 4, x), (1, 1, width))
+            for frame, (z, y, x), (depth, height, width) in boxes[:: 1 + len(boxes) // 8]
+            for row in range(4)
         ]
-        values = stack.read(probes[:: 1 + len(probes) // 16]).reshape(len(colour.low), -1)
+        values = stack.read(probes).reshape(len(colour.low), -1)
         values = values[:, np.isfinite(values).all(axis=0)]
         limit = colour.low + _OFF_SCALE * (colour.high - colour.low)
         top = values.max(axis=1, keepdims=True, initial=-np.inf)  # saturation proves nothing
         beyond = (values > limit[:, None]) & (values < top)
-        if (
-            colour.mixing.any()
-            and not self.preparation.unmixing
-            and beyond.all(axis=0).sum() > 0.1 * values.shape[1]
-        ):
+        # Most channels, since a single marker may simply have been absent from the fit.
+        is_off_scale = (beyond.sum(axis=1) > 0.1 * values.shape[1]).mean() > 0.5
+        if is_off_scale and colour.mixing.any() and not self.preparation.unmixing:
             raise ValueError(
                 f"Much of the image is far brighter (up to {top.max():g}) than anything that the "
                 f"model was fitted on (up to {colour.high.max():g}). Is it of another bit depth?"

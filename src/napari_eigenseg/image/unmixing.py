@@ -45,7 +45,8 @@ def fit_unmixing(
         blank = sample[brightness >= np.quantile(brightness, 0.98)].mean(axis=0)
         # With no bare glass in view, white is the top of 8 bits, or else the least absorbed colour.
         guess = 255 if is_8_bit else scale.max()
-        scale = blank if blank.min() > 0.85 * blank.max() else np.full(3, guess, float)
+        is_glass = blank.min() > min(0.85 * guess, 0.93 * blank.max())
+        scale = blank if is_glass else np.full(3, guess, float)
     elif is_rgb:
         scale = np.full(3, scale.max())
     scale = np.where(scale > 0, scale, np.abs(sample).max() or 1)
@@ -54,6 +55,7 @@ def fit_unmixing(
         raise ValueError("NMF needs positive values, and the image has none. Use reduce='svd'.")
     if count is None:
         energy = np.linalg.svd(signal, compute_uv=False) ** 2
+        energy = np.maximum(energy - 2 * energy[-1], 0)  # the weakest is the noise floor
         needed = 1 + np.searchsorted(energy.cumsum(), _EXPLAINED * energy.sum())
         count = 2 if is_density else int(np.clip(needed, 2, _MOST))
 

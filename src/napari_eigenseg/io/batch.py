@@ -79,7 +79,7 @@ def run_batch(
         else None,
         "axes": axes,
         "spacing": None if spacing is None else np.asarray(spacing, float).tolist(),
-        "masks": None if masks is None else str(Path(masks).resolve()),
+        "masks": masks is not None,
         "zarr": zarr,
     }
     ledger, protected = Ledger(folder, recipe, overwrite), {Path(s).resolve() for s in sources}
@@ -87,7 +87,7 @@ def run_batch(
 
     def process(source: str, tick: Progress) -> bool:
         name, mask_path = (
-            ledger.name_for(source),
+            ledger.claim(source),
             find_mask(source, None if masks is None else Path(masks)),
         )
         results = [
@@ -136,7 +136,7 @@ def run_batch(
             (report.done if process(source, tick) else report.skipped).append(source)
         except (ValueError, OSError, MemoryError) as error:
             report.failed[source] = str(error) or repr(error)
-    report.table, report.seconds = pd.DataFrame(ledger.rows()), stages.seconds
+    report.table, report.seconds = pd.DataFrame(ledger.rows(report.failed)), stages.seconds
     if len(report.table):
         report.table_path = ledger.shared_file("classes", "csv")
         write_csv(report.table_path, report.table)

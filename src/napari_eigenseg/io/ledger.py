@@ -3,7 +3,7 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,16 +22,33 @@ class Ledger:
         self._key = hashlib.sha256(json.dumps(recipe, sort_keys=True).encode()).hexdigest()
         paths = sorted((folder / "records").glob("*.json"))
         self._records = {path.stem: record for path in paths if "image" in (record := _read(path))}
+        self._claimed: set[str] = set()
         self._suffix = self._choose_suffix()
 
     def shared_file(self, stem: str, extension: str) -> Path:
         """Return the path of a file that all this recipe's images share."""
         return self._folder / f"{stem}{self._suffix}.{extension}"
 
-    def name_for(self, source: str) -> str:
+    def claim(self, source: str) -> str:
+        """Return the name for this image's results."""
+        self._claimed.add(name := self._name_for(source))
+        if name in self._records and self._records[name]["image"] != _identity(source):
+            self._write(name, self._records[name] | {"image": _identity(source)})
+        return name
+
+    def _name_for(self, source: str) -> str:
         """Return the name that this image's results have, or else one that is free."""
+        path = Path(_identity(source))
         for name, record in self._records.items():
-            if record["image"] == _identity(source):
+            if record["image"] == str(path):
+                return name
+        for name, record in self._records.items():  # the project may have been moved or copied
+            is_unchanged = record.get("inputs", [None])[:1] == _stamps([path])
+            if (
+                Path(record["image"]).name == path.name
+                and is_unchanged
+                and name not in self._claimed
+            ):
                 return name
         taken, stem = {name.casefold() for name in self._records}, stem_of(source)
         choices = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
@@ -62,10 +79,11 @@ class Ledger:
     def complete(self, name: str, table: list[Record]) -> None:
         self._write(name, self._records[name] | {"table": table})
 
-    def rows(self) -> Iterator[Record]:
+    def rows(self, failed: Iterable[str]) -> Iterator[Record]:
         """Yield the table rows of every image that this recipe has finished, in any run."""
+        outdated = {_identity(source) for source in failed}
         for name, record in sorted(self._records.items()):
-            if record.get("recipe") == self._key:
+            if record.get("recipe") == self._key and record["image"] not in outdated:
                 yield from (
                     {"image": name} | row | {"file": record["image"]}
                     for row in record.get("table", ())

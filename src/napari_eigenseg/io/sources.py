@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+from PIL import Image
 
 from ..image.micrograph import Micrograph
 from ..spectral.compiled import Array
@@ -63,6 +64,10 @@ def read_mask(path: Path | None) -> Array | None:
     if path is None:
         return None
     mask = read_image(path)
+    if "S" in (mask.axes or "") and path.is_file():
+        with Image.open(path) as picture:
+            if picture.mode == "P":  # label images are often stored with a palette
+                return np.asarray(picture)
     if "S" not in (axes := mask.axes or ""):
         return np.asarray(mask.data)
     samples = np.moveaxis(np.asarray(mask.data), axes.index("S"), 0) != 0

@@ -72,8 +72,14 @@ class InputPanel:
         self.below = [self.mask, row(self.scribbles, self.draw_button, label="Scribbles")]
 
         self.image.changed.connect(self._on_image_chosen)
-        self.several.changed.connect(self._fill)
-        for control in (self.axes, self.spacing, self.channels, self.mask, self.scribbles):
+        for control in (
+            self.several,
+            self.axes,
+            self.spacing,
+            self.channels,
+            self.mask,
+            self.scribbles,
+        ):
             control.changed.connect(lambda _, control=control: self._remember(control))
         viewer.layers.selection.events.changed.connect(self._follow_selection)
         for name in ("inserted", "removed", "renamed"):
@@ -105,23 +111,22 @@ class InputPanel:
         return None if len(chosen) == len(self._names) else chosen
 
     def mask_for(self, source: Source) -> Any:
-        """Return the mask layer that was chosen for this image, or else the one that is shown."""
+        """Return the mask layer that was chosen for this image, if any."""
         own = self._edits.get(source.layer.unique_id, {}).get("mask")
-        return own if own and own in self._viewer.layers else self.mask.value
+        return own if own and own in self._viewer.layers else None
 
     def refresh(self) -> None:
         self._follow_selection()
         self._fill()
 
     def _source(self, layers: tuple[Image, ...]) -> Source:
-        layer, typed = layers[0], self._edits.get(layers[0].unique_id, {})
-        typed = self._edits.get(self._group[0].unique_id, {}) | typed
-        known = describe_layer(layer)
-        axes = str(typed.get("axes", known.axes)).strip().upper()
+        layer, known = layers[0], describe_layer(layers[0])
+        own, first = (self._edits.get(one.unique_id, {}) for one in (layer, self._group[0]))
+        axes = str((first | own).get("axes", known.axes)).strip().upper()
         known = known.with_axes(axes)
         spacing = layer_spacing(layer, axes) or known.spacing
-        if "spacing" in typed:
-            spacing = _parse_spacing(typed["spacing"])
+        if "spacing" in own or spacing is None:  # another image's typed spacing only fills a gap
+            spacing = _parse_spacing((first | own).get("spacing", ""))
         position = (
             current_position(self._viewer, layer) if self.extent.value == "current slice" else {}
         )
@@ -146,7 +151,6 @@ class InputPanel:
         )
         if selected and selected != self._group:
             self._group = selected
-            self.several.value = "images" if any(one.rgb for one in selected) else "channels"
             self._fill()
 
     def _follow_layers(self) -> None:
@@ -168,7 +172,7 @@ class InputPanel:
         if self._group and not self._filling:
             value = (self._names, control.value) if control is self.channels else control.value
             self._edits.setdefault(self._group[0].unique_id, {})[control.name] = value
-            if control is self.axes:
+            if control is self.axes or control is self.several:
                 self._fill()
 
     def _channel_choices(self, _: Any) -> list[tuple[str, int]]:
@@ -211,6 +215,7 @@ class InputPanel:
         for choice in (self.mask, self.scribbles):
             choice.value = typed[choice.name] if typed.get(choice.name) in choice.choices else False
 
+        self.several.value = typed.get("several", "images" if {*axes} & {*"CS"} else "channels")
         if len(self._group) > 1 and self.several.value == "channels":
             self._names = tuple(names_of(self._group))
         elif "C" in axes and len(axes) == len(known.shape):
@@ -223,8 +228,14 @@ class InputPanel:
 
 
 def _parse_spacing(text: str) -> tuple[float, ...] | None:
+    """Read "0.5 0.5", "0.5,0.5" or "0,5 0,5". A lone "1,5" could be one number or two."""
+    parts = text.replace(", ", " ").replace(";", " ").split()
+    problem = f"Write the spacing as numbers with spaces between, such as 0.5 0.5; got {text!r}."
+    if len(parts) == 1 and "," in text:
+        if text.count(",") == 1 and "." not in text:
+            raise ValueError(problem)
+        parts = text.split(",")
     try:
-        parts = text.replace(", ", " ").replace(";", " ").split()
         return tuple(float(part.replace(",", ".")) for part in parts) or None
     except ValueError:
-        raise ValueError(f"Spacing must be numbers with spaces between; got {text!r}.") from None
+        raise ValueError(problem) from None

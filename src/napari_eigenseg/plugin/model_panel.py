@@ -65,7 +65,7 @@ class ModelPanel:
         )
 
     def current(self) -> tuple["Model", Recipe]:
-        if self._current is None:
+        if self._current is None or not self._current()[0]:  # regions may have replaced classes
             raise ValueError("There is no model yet. Segment classes, or load a model.")
         return self._current()
 
@@ -74,6 +74,8 @@ class ModelPanel:
         if (made := labelling_of(layer)) and made.model and made.recipe:
             self._current = lambda: (record(layer)["model"], record(layer)["labelling"].recipe)
             self.origin.value = f"The model of '{layer.name}'."
+        elif self._current and not self._current()[0]:
+            self.origin.value = "No model: regions have none."
 
     def load(self, path: str | Path) -> None:
         model = napari_eigenseg.load_model(path)

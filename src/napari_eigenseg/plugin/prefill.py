@@ -8,6 +8,7 @@ import numpy as np
 from napari.layers import Image
 
 from ..image.axes import axes_from_names, label_axes
+from ..image.channels import default_names
 from ..image.micrograph import Micrograph
 from ..io.read import read_metadata
 
@@ -35,8 +36,15 @@ def layer_spacing(layer: Image, axes: str) -> tuple[float, ...] | None:
 
 def names_of(layers: Sequence[Image]) -> list[str]:
     """Name channels after layers, less what readers put before and napari puts after a name."""
-    names = [re.sub(r"^.* :: | \[\d+\]$", "", layer.name) for layer in layers]
-    return names if len(set(names)) == len(names) else [layer.name for layer in layers]
+    names = [re.sub(r"^.* :: | \[\d+\]$| layer \d+$", "", layer.name) for layer in layers]
+    if len(set(names)) > 1:
+        return names if len(set(names)) == len(names) else [layer.name for layer in layers]
+    # One image was split, and the layers only count its channels.
+    file: Any = layers[0].source.path and read_metadata(layers[0].source.path)
+    stored = file.channel_names if file else None
+    return list(
+        stored if stored and len(stored) == len(names) else default_names(len(names), False)
+    )
 
 
 def _from_file(layer: Image, shape: tuple[int, ...]) -> Micrograph:
@@ -63,6 +71,9 @@ def _labelled_axes(layer: Image) -> str | None:
 
 def _usual_axes(layer: Image) -> str:
     """Follow napari's order of T, Z, Y and X."""
+    is_png = str(layer.source.path).lower().endswith(".png")
+    if is_png and layer.ndim == 3 and layer.level_shapes[0][-1] == 2:
+        return "YXS"  # grey with alpha, which napari takes for a stack
     is_movie = layer.ndim == 3 and (1 * layer.units[0]).check("[time]")
     axes = "TYX" if is_movie else "TZYX"[-layer.ndim :] if layer.ndim < 5 else "TCZYX"
     return axes + "S" * bool(layer.rgb)

@@ -1,5 +1,6 @@
 """Adding results to the viewer, and updating them without losing anyone's painting."""
 
+import weakref
 import zlib
 from dataclasses import asdict, replace
 from typing import Any
@@ -8,6 +9,7 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 from napari.utils.colormaps import CyclicLabelColormap
+from qtpy.QtCore import QTimer
 
 from ..image.legend import Legend, style_of
 from .tasks import Labelling
@@ -55,6 +57,7 @@ def show_labelling(viewer: ViewerModel, made: Labelling) -> Labels:
     ):
         name = f"{source.layer.name} {kind}"
         layer = Labels(data, name=name, opacity=0.5, colormap=colormap_of(None), **placement)
+        _keep_measured(layer)
     else:
         layer.data, layer.visible = data, True
         for name, value in placement.items():
@@ -86,19 +89,29 @@ def edit_classes(viewer: ViewerModel, layer: Labels, method: str, *arguments: An
         if (made := labelling_of(other)) is None or made.recipe is None or made.model != old:
             continue
         recipe = replace(made.recipe, edits=(*made.recipe.edits, (method, arguments)))
-        was_pristine, data = (
-            _checksum(other.data) == record(other)["pristine"],
-            _moved(other.data, moves),
-        )
+        data = _moved(other.data, moves)
         if moves:
             other.data = data
         if (spectrum := made.spectrum) and moves:  # its points follow their classes
             spectrum = replace(spectrum, embedding_labels=_moved(spectrum.embedding_labels, moves))
         made = replace(made, model=new, recipe=recipe, spectrum=spectrum).measured(data)
-        sums = {"measured": _checksum(data)} | (
-            {"pristine": _checksum(data)} if was_pristine else {}
-        )
-        _store(other, made, **sums)
+        _store(other, made, measured=_checksum(data), pristine=None)
+
+
+def _keep_measured(layer: Labels) -> None:
+    """Measure the layer again, for its features, after each pause in painting."""
+    pause, reference = QTimer(), weakref.ref(layer)
+    pause.setSingleShot(True)
+    pause.timeout.connect(lambda: labelling_of(alive := reference()) and current_table(alive))
+
+    def restart() -> None:
+        pause.start(300)
+
+    def on_paint(event: Any) -> None:
+        event.source.events.set_data.connect(restart)  # undoing sends only this
+        restart()
+
+    layer.events.paint.connect(on_paint)
 
 
 def _moved(labels: Any, moves: dict[int, int]) -> Any:

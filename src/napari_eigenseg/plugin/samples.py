@@ -20,11 +20,17 @@ def as_layer(name: str, image: Micrograph, kind: str = "image") -> LayerData:
     order = [axis for axis in "CTZYXS" if axis in axes]
     pixels = image.data.transpose([axes.index(axis) for axis in order])
     if "S" in axes and pixels.shape[-1] < 3:  # napari has no grey with alpha
-        pixels = np.take(pixels, [0, 0, 0, 1][: 2 + pixels.shape[-1]], axis=-1)
+        if pixels.shape[-1] == 2 and not pixels[..., 1].all():
+            pixels = np.take(pixels, [0, 0, 0, 1], axis=-1)
+        else:
+            pixels = pixels[..., 0]
     shown = [axis for axis in order if axis != "S"]
     options["axis_labels"] = tuple(axis.lower() for axis in shown)
     if kind == "image":
-        options |= {"rgb": "S" in axes, "metadata": {"channel_names": image.channel_names}}
+        options |= {
+            "rgb": pixels.ndim > len(shown),
+            "metadata": {"channel_names": image.channel_names},
+        }
     if image.spacing is not None:
         steps = dict(zip((axis for axis in axes if axis in "ZYX"), image.spacing, strict=True))
         options["scale"] = tuple(steps.get(axis, 1) for axis in shown)

@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+import napari_eigenseg
+
 from ..image.settings import DEFAULTS
 from ..io.read import read_image
 from .source import Source
@@ -31,6 +33,9 @@ def as_script(made: Labelling) -> str:
     is_own_fit = len(inputs) == 1 and recipe.sources[0] is made.source
     if recipe.model_path is not None:
         lines.append(f"model = eigenseg.load_model({recipe.model_path!r})")
+        saved = napari_eigenseg.load_model(recipe.model_path)
+        if made.model and saved.to_json() == made.model.to_json():
+            recipe = Recipe()  # any edits have since been saved into the file
     elif len(inputs) > 1:
         images, masks = (", ".join(names) for names in zip(*inputs, strict=True))
         lines.append(_call("model = eigenseg.fit", f"[{images}]", f"masks=[{masks}]", *arguments))
@@ -58,6 +63,9 @@ def _call(start: str, *arguments: str) -> str:
 
 def _input(source: Source, mask: Any, number: str, lines: list[str]) -> tuple[str, str]:
     """Add the lines that load an image and its mask, and return the names of both."""
+    for layer, array in zip(source.layers, source.arrays, strict=True):
+        if not source.plane and not layer.multiscale and layer.data is not array:
+            raise ValueError(f"The pixels of '{layer.name}' have changed. Segment it again first.")
     arrays = [_pixels(layer, source) for layer in source.layers]
     described = f"{source.axes!r}, {source.spacing!r}"
     if len(arrays) == 1:

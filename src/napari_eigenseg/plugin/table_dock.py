@@ -17,7 +17,7 @@ from .result_dock import ResultDock
 from .result_layers import current_table, edit_classes, record
 
 _ROLE = Qt.ItemDataRole
-_EDIT_EVENTS = ("paint", "data", "set_data", "features", "colormap")
+_EDIT_EVENTS = ("data", "set_data", "features")
 
 
 class _Rows(QAbstractTableModel):

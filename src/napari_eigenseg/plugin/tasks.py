@@ -57,7 +57,16 @@ class Labelling:
             table = napari_eigenseg.object_table(labels, image, **options)
         else:
             table = napari_eigenseg.class_table(labels, image, legend=self.legend, **options)
+        for dimension, index in self.source.plane.items():  # count from the stack's start
+            for column, step in self._columns_along(self.source.axes[dimension]).items():
+                if column in table:
+                    table[column] += index * step
         return replace(self, labels=labels, table=table)
+
+    def _columns_along(self, axis: str) -> dict[str, float]:
+        spatial = [letter for letter in self.source.axes if letter in "ZYX"]
+        steps = dict(zip(spatial, self.source.spacing or (), strict=False))
+        return {"frame": 1} if axis == "T" else {"z_px": 1, "z_um": steps.get("Z", 1)}
 
     def __deepcopy__(self, memo: Any) -> "Labelling":
         return self  # duplicating a layer must not copy its image

@@ -28,29 +28,28 @@ def pixels_under(layer: Layer | None, source: Source) -> Callable[[], Any]:
     shape = source.layer_shape
     frame = Labels(np.zeros((1,) * len(shape), np.uint8), **source.placement())
     if isinstance(layer, Shapes):
-        outlines = [
-            np.array([_carry(vertex, layer, frame)[-2:] for vertex in one]) for one in layer.data
-        ]
-        drawn = (
-            Shapes(outlines, shape_type=list(layer.shape_type), ndim=2).to_labels(shape[-2:]) > 0
-        )
+        carried = [np.array([_carry(vertex, layer, frame) for vertex in one]) for one in layer.data]
+        if any(np.ptp(outline[:, :-2], axis=0).max(initial=0) > 0.5 for outline in carried):
+            raise ValueError(f"The shapes in '{layer.name}' must lie in the plane of Y and X.")
+        flat = Shapes([one[:, -2:] for one in carried], shape_type=list(layer.shape_type), ndim=2)
+        drawn = flat.to_labels(shape[-2:]) > 0
         return lambda: np.broadcast_to(drawn, shape).reshape(source.label_shape)
 
-    data, shared = (
-        np.array(layer.data[0] if layer.multiscale else layer.data),
-        min(layer.ndim, len(shape)),
-    )
+    data = np.array(layer.data[0] if layer.multiscale else layer.data)
+    shared = min(layer.ndim, len(shape))
     origin, *steps = (
         _carry(p, frame, layer)[-shared:] for p in np.eye(len(shape) + 1, len(shape), -1)
     )
     matrix = np.transpose([step - origin for step in steps[-shared:]])
+    # Labels saved in µm over an image that was opened in pixels share no world with it.
+    is_unrelated = not layer.units[-1].is_compatible_with(frame.units[-1])
 
     def resample() -> Any:
         from scipy.ndimage import affine_transform
 
         values = data.max(axis=tuple(range(data.ndim - shared)))  # paint on any channel counts
         is_aligned = np.allclose(matrix, np.eye(shared)) and np.allclose(origin, 0, atol=1e-6)
-        if not is_aligned or values.shape != shape[-shared:]:
+        if not (is_aligned or is_unrelated) or values.shape != shape[-shared:]:
             values = affine_transform(
                 values, matrix, origin, shape[-shared:], order=0, mode="grid-constant"
             )

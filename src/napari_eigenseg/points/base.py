@@ -21,6 +21,7 @@ from ..spectral.embedding import unit_rows
 from ..spectral.landmarks import choose_landmarks
 from ..spectral.lookup import quick_election
 from .checks import check_choice, check_clusters, check_number
+from .links import MOST_CLUSTERS
 
 _WIDE, _REDUCED = 100, 40
 _BLOCK_VALUES = 2**20
@@ -54,6 +55,8 @@ class LandmarkClustering(
             sample = validate_data(self, np.asarray(sample), ensure_min_samples=2)
         check_clusters(self.n_clusters, size)
         with single_threaded_blas():
+            sample = _without_wild_rows(np.asarray(sample, float))
+            size = len(sample)
             self._fit_preparation(sample, rng)
             self._sample = self._prepare(rng.permutation(sample))
             # With a landmark on every point, no two points would share one.
@@ -63,7 +66,9 @@ class LandmarkClustering(
             self._landmarks = choose_landmarks(
                 self._sample, np.ones(size), count, self.sampler, rng
             )
-            self._fit_sample(rng)
+            # Fewer landmarks than were asked for means that there are no more distinct rows.
+            is_few = len(self._landmarks) < min(count, size, MOST_CLUSTERS)
+            self._fit_sample(self.n_clusters or (len(self._landmarks) if is_few else None), rng)
         self.landmarks_ = self._landmarks * self._scale + self._centre
         if self.reducer_ is not None:
             self.landmarks_ = self.reducer_.inverse_transform(self.landmarks_)
@@ -90,7 +95,7 @@ class LandmarkClustering(
     _rows_per_landmark = 1
 
     @abstractmethod
-    def _fit_sample(self, rng: np.random.Generator) -> None: ...
+    def _fit_sample(self, k: int | None, rng: np.random.Generator) -> None: ...
 
     @abstractmethod
     def _embed(self, rows: Array) -> Array: ...
@@ -140,6 +145,13 @@ class LandmarkClustering(
         if self.reducer_ is not None:
             rows = self.reducer_.transform(rows)
         return (rows - self._centre) / self._scale
+
+
+def _without_wild_rows(sample: Array) -> Array:
+    """Drop rows so far out that, beside them, float32 could not tell the others apart."""
+    distances = np.abs(sample - np.median(sample, axis=0)).max(axis=1)
+    usual = np.quantile(distances, 0.99, method="lower")
+    return sample[distances <= 1e4 * usual] if usual else sample
 
 
 def _is_lazy(table: Any) -> bool:

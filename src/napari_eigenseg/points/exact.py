@@ -1,5 +1,6 @@
 """Exact spectral clustering: the reference for small tables."""
 
+import contextlib
 from typing import Any, Self
 
 import numpy as np
@@ -113,9 +114,13 @@ class ExactSpectralClustering(ClusterMixin, BaseEstimator):
         # Thinning a sparse graph's points would change which are neighbours.
         rows = some if self.graph == "full" else points
         widths = ((np.median(pdist(some)) or 1) * 2.0 ** np.arange(-3, 4)).tolist()
-        return {
-            w: compactness(str(self.sigma), rows, self._solve(rows, w, seed)[3]) for w in widths
-        }
+        scores = dict.fromkeys(widths, -np.inf)
+        for width in widths:
+            with contextlib.suppress(ValueError):  # too narrow to solve, so not the best
+                scores[width] = compactness(
+                    str(self.sigma), rows, self._solve(rows, width, seed)[3]
+                )
+        return scores
 
     def _solve(self, points: Array, sigma: float, seed: int) -> tuple[Any, Array, Array, Array]:
         affinity = similarity_graph(

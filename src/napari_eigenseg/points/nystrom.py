@@ -105,8 +105,8 @@ class NystromSpectralClustering(LandmarkClustering):
         else:
             check_number("sigma", self.sigma, 1e-100, 1e100)
 
-    def _fit_sample(self, rng: np.random.Generator) -> None:
-        k = self.n_clusters or count_clusters(nearest_links(self._sample, self._landmarks))
+    def _fit_sample(self, k: int | None, rng: np.random.Generator) -> None:
+        k = k or count_clusters(nearest_links(self._sample, self._landmarks))
         scores = self._search(self.sigma, k, rng) if isinstance(self.sigma, str) else {}
         sigma = max(scores, key=scores.__getitem__) if scores else float(self.sigma) / self._scale
         self._basis, embedding, voters = self._solve(self._sample, sigma, k, rng)

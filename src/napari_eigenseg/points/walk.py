@@ -79,9 +79,9 @@ class RandomWalkSpectralClustering(LandmarkClustering):
         if self.walk_steps != "modularity":
             check_number("walk_steps, unless 'modularity',", self.walk_steps, 1, 1000, whole=True)
 
-    def _fit_sample(self, rng: np.random.Generator) -> None:
+    def _fit_sample(self, k: int | None, rng: np.random.Generator) -> None:
         links = nearest_links(self._sample, self._landmarks, self.n_links)
-        affinity, k = landmark_affinity(links), self.n_clusters or count_clusters(links)
+        affinity, k = landmark_affinity(links), k or count_clusters(links)
         # Twice k modes, so that a few stray points with a mode of their own displace no cluster.
         eigenvalues, modes = walk_modes(affinity, 2 * k)
         rates = 1 - eigenvalues
