@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..spectral.compiled import Array, compiled
+from ..spectral.compiled import Array, compiled, compiled_sum
 from ..spectral.embedding import descending_eigh
 from .settings import Settings
+from .stack import MANY_CHANNELS
 
+_RUN = 1024  # pixels at a time, to stay in the cache
 _FEW_CHANNELS, _MOST_COMPONENTS, _EXPLAINED = 8, 16, 0.995
 
 
@@ -21,13 +23,15 @@ class Colour:
 
     def __call__(self, raw: Array) -> Array:
         """Map (channel, ...) values to float32 (feature, ...), NaN where any is not finite."""
-        features = np.zeros((len(self.mixing), *raw.shape[1:]), np.float32)
         gain = 1 / np.where(self.high > self.low, self.high - self.low, np.inf)
         limits = np.array([self.low, self.high, gain], raw.dtype)
-        mixing = np.ascontiguousarray(self.mixing, np.float32)
-        rows = np.ascontiguousarray(raw).reshape(len(raw), -1)
-        _mix(rows, limits, mixing, features.reshape(len(features), -1))
-        return features
+        mixing, rows = np.ascontiguousarray(self.mixing, np.float32), raw.reshape(len(raw), -1)
+        features = np.zeros((len(mixing), rows.shape[1]), np.float32)
+        if rows.flags.c_contiguous or len(rows) <= MANY_CHANNELS:
+            _mix(np.ascontiguousarray(rows), limits, mixing, features)
+        else:
+            _mix_interleaved(np.ascontiguousarray(rows.T), limits, mixing, features)
+        return features.reshape(-1, *raw.shape[1:])
 
     def brightness(self, features: Array) -> Array:
         """Return the mean of the scaled channels for (n, feature) rows, up to a constant."""
@@ -38,15 +42,18 @@ class Colour:
 def fit_colour(
     drawn: Array, low: Array, high: Array, one_scale: bool, settings: Settings
 ) -> Colour:
-    """Fit features, widest first and of total variance one, to a clipped sample.
+    """Fit features, widest first and of total variance one, to a sample.
 
     ``drawn`` is (2, 5, n, channel): pixels and partners close by, each with four neighbours.
     Unless they share ``one_scale``, channels count equally if they hold more than noise. Directions
     in which neighbours differ most are then damped: they are noise and texture, not kinds of stuff.
     """
     span = np.where(high > low, high - low, np.inf)
-    scaled = (drawn - low) / span
-    here, nearby = scaled.mean(axis=1)
+    scaled = np.maximum(drawn, low.astype(drawn.dtype))
+    np.minimum(scaled, high.astype(drawn.dtype), out=scaled)
+    scaled -= low.astype(drawn.dtype)
+    scaled /= span.astype(drawn.dtype)
+    here, nearby = scaled.mean(axis=1).astype(float)
     centred = here - here.mean(axis=0)
     deviation = centred.std(axis=0)
     if not deviation.any():
@@ -93,16 +100,41 @@ def _coherence(cross: Array) -> Array:
 
 
 @compiled
+def _scaled(value: float, low: float, high: float, gain: float) -> float:
+    poison = value - value  # NaN for NaN and infinity, else 0
+    return (min(max(value, low), high) - low) * gain + poison
+
+
+@compiled_sum
+def _dot(a: Array, b: Array) -> np.float32:
+    total = np.float32(0)
+    for i in range(len(a)):
+        total += a[i] * b[i]
+    return total
+
+
+@compiled
+def _mix_interleaved(pixels: Array, limits: Array, mixing: Array, features: Array) -> None:
+    low, high, gain = limits[0], limits[1], limits[2]
+    scaled = np.empty(len(low), np.float32)
+    for pixel in range(len(pixels)):
+        for channel in range(len(scaled)):
+            value = pixels[pixel, channel]
+            scaled[channel] = _scaled(value, low[channel], high[channel], gain[channel])
+        for feature in range(len(features)):
+            features[feature, pixel] = _dot(mixing[feature], scaled)
+
+
+@compiled
 def _mix(raw: Array, limits: Array, mixing: Array, features: Array) -> None:
-    scaled = np.empty(1024, np.float32)
-    for start in range(0, raw.shape[1], len(scaled)):
-        size = min(len(scaled), raw.shape[1] - start)
+    scaled = np.empty(_RUN, np.float32)
+    for start in range(0, raw.shape[1], _RUN):
+        size = min(_RUN, raw.shape[1] - start)
         for channel in range(len(raw)):
             values = raw[channel, start:]
             low, high, gain = limits[0, channel], limits[1, channel], limits[2, channel]
             for i in range(size):
-                poison = values[i] - values[i]  # NaN for NaN and infinity, else 0
-                scaled[i] = (min(max(values[i], low), high) - low) * gain + poison
+                scaled[i] = _scaled(values[i], low, high, gain)
             for feature in range(len(features)):
                 weight, result = mixing[feature, channel], features[feature, start:]
                 for i in range(size):

@@ -28,21 +28,18 @@ class Saturation:
 
 def find_saturation(drawn: Array) -> Saturation | None:
     """Look at each channel's top. The dtype is no guide: a 12-bit camera saturates at 4095."""
-    top = drawn.max(axis=(0, 1, 2))
-    levels, gaps = np.full(len(top), np.inf), []
-    for channel, values in enumerate(np.moveaxis(drawn, -1, 0)):
-        below = values < top[channel]
-        if below[0, 0].sum() < max(0.85 * values.shape[-1], 256):
-            continue
-        highest = float(values.max(where=below, initial=-np.inf))
-        gap, span = float(top[channel]) - highest, highest - float(values.min())
-        if gap > 0.1 * span > 0:
-            levels[channel] = top[channel]
-            gaps.append(gap > _OFF_SCALE * span)
-    if not gaps:
+    # The pixels and their partners are enough to tell, since each neighbour is like one of them.
+    values = drawn[:, 0]
+    top, below = values.max(axis=(0, 1)), values < values.max(axis=(0, 1))
+    highest = np.where(below, values, -np.inf).max(axis=(0, 1)).astype(float)
+    gap, span = top - highest, highest - values.min(axis=(0, 1))
+    is_rare = below[0].sum(axis=0) >= max(0.85 * values.shape[1], 256)
+    saturated = is_rare & (gap > 0.1 * span) & (span > 0)
+    if not saturated.any():
         return None
+    levels = np.where(saturated, top, np.inf)
     is_flat = bool((drawn[0] >= levels).all(axis=0).any())
-    found = Saturation(levels, is_flat, all(gaps))
+    found = Saturation(levels, is_flat, bool((gap > _OFF_SCALE * span)[saturated].all()))
     spared = found.spares(drawn)
     # With nothing else in the image, the saturated pixels are the objects.
     return found if spared.mean() > 0.25 and has_edges(drawn[:, :, spared]) else None

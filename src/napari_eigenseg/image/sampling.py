@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from ..spectral.compiled import Array
-from .stack import Box, Stack, Zyx
+from .stack import MANY_CHANNELS, Box, Stack, Zyx
 from .stages import Report
 from .tiling import TILE_VALUES, map_threaded, tiles
 
@@ -94,11 +94,13 @@ class _Patches:
         wanted = (max(4, reach[0]), side, side)
         self.shape = tuple(min(pair) for pair in zip(wanted, stack.shape[1:], strict=True))
         self._grid = (stack.shape[0], *(-(-np.array(stack.shape[1:]) // self.shape)).tolist())
-        # In steps, so that one more channel seldom changes which pixels are drawn.
-        self._values = (
-            4 if stack.n_channels <= 16 else 32 * -(-stack.n_channels // 16)
-        ) * math.prod(Box(0, reach, self.shape).grown(reach).shape)
-        self._count = int(np.clip(_READ_VALUES // self._values, 48, _PATCHES))
+        pixels = math.prod(Box(0, reach, self.shape).grown(reach).shape)
+        # Few channels all count alike, so that one more does not change which pixels are drawn.
+        channels = stack.n_channels if stack.n_channels > MANY_CHANNELS else 4
+        self._batch = max(TILE_VALUES // (pixels * max(channels, MANY_CHANNELS)), 1)
+        self._count = int(np.clip(_READ_VALUES // (pixels * channels), 48, _PATCHES))
+        if channels > MANY_CHANNELS:
+            self._count = max(self._count // 2, 48)
 
     def spread(self, among: Array | None = None) -> list[Box]:
         """Pick patches evenly over the image, or evenly ``among`` the given patch numbers."""
@@ -131,13 +133,13 @@ class _Patches:
         total: int,
     ) -> Array:
         """Draw pixels from these patches, laid out as ``sample_pixels`` returns them."""
-        batch = max(1, TILE_VALUES // 4 // self._values)
+        batch = self._batch
         batches = [boxes[i : i + batch] for i in range(0, len(boxes), batch)]
         per_patch, rim = total / len(boxes), tuple(np.abs(around).max(axis=0).tolist())
 
         def gather(job: tuple[Sequence[Box], np.random.Generator]) -> Array:
             group, rng = job
-            values = np.ascontiguousarray(describe([box.grown(rim) for box in group]))
+            values = describe([box.grown(rim) for box in group])
             # Thinning all patches alike keeps a half-masked one from counting double.
             usable = np.isfinite(values[:, :, *group[0].core(rim)]).all(axis=0)
             count = min(usable.size, math.ceil(per_patch * len(group)))
@@ -150,7 +152,8 @@ class _Patches:
             places = [strides @ self._partners(pixels, along, lag) for lag in lags]
             shifts = (np.array(around) + rim) @ strides[1:]
             flat = np.array(places)[:, None] + shifts[:, None]
-            drawn: Array = values.reshape(len(values), -1).take(flat, axis=1)
+            rows = values.reshape(len(values), -1)
+            drawn: Array = rows.take(flat, axis=1) if rows.flags.c_contiguous else rows[:, flat]
             # A missing partner or neighbour is replaced by the pixel itself.
             np.copyto(drawn, drawn[:, :1, :1].copy(), where=~np.isfinite(drawn).all(axis=0))
             return drawn

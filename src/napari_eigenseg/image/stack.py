@@ -13,7 +13,7 @@ from .micrograph import Micrograph
 
 MAX_PIXELS = 2**32  # their labels take 8 GB
 MAX_CHANNELS = 2048
-_CACHED_VALUES = 2**16
+MANY_CHANNELS = 16
 
 Zyx = tuple[int, ...]
 
@@ -123,10 +123,13 @@ class Stack:
 
     def read(self, boxes: Sequence[Box]) -> Array:
         """Return equal boxes as floats (channel, box, z, y, x), NaN where excluded or outside."""
-        shape = (self.n_channels, len(boxes), *boxes[0].shape)
-        blocks: Array = np.empty(
-            shape, np.float32 if np.can_cast(self.dtype, np.float32) else float
-        )
+        shape = (len(boxes), *boxes[0].shape)
+        dtype = np.float32 if np.can_cast(self.dtype, np.float32) else np.float64
+        blocks: Array
+        if self.n_channels > MANY_CHANNELS and self.axes[-1] == "C":  # parting them would be slow
+            blocks = np.moveaxis(np.empty((*shape, self.n_channels), dtype), -1, 0)
+        else:
+            blocks = np.empty((self.n_channels, *shape), dtype)
         in_order = self.channels == list(range(self.n_channels))
         chosen = slice(self.n_channels) if in_order else self.channels  # a slice does not copy
         for number, box in enumerate(boxes):
@@ -135,10 +138,7 @@ class Stack:
             block = blocks[:, number, z : z + depth, y : y + height, x : x + width]
             if block.shape[1:] != box.shape:
                 blocks[:, number] = np.nan
-            # A few rows at a time stay in the cache while many interleaved channels are parted.
-            rows = max(_CACHED_VALUES // max(self.n_channels * depth * width, 1), 1)
-            for top in range(0, height, rows):
-                block[:, :, top : top + rows] = values[chosen, :, top : top + rows]
+            block[...] = values[chosen]
             if self._has_alpha:
                 np.copyto(block, np.nan, where=values[-1] == 0)
             if self._mask is not None:

@@ -10,7 +10,7 @@ from .colour import Colour, fit_colour
 from .outliers import Saturation, find_saturation, has_edges, robust_range, usual_range
 from .sampling import Bounds, pool, sample_pixels
 from .settings import Settings
-from .stack import Stack
+from .stack import MANY_CHANNELS, Stack
 from .stages import Report
 
 _CROSS = ((0, 0, 0), (0, 0, -1), (0, 0, 1), (0, -1, 0), (0, 1, 0))
@@ -31,7 +31,9 @@ def survey(stacks: Sequence[Stack], settings: Settings, report: Report) -> Surve
     """Look at a sample of pixels, each with its four neighbours."""
     rng = np.random.default_rng(settings.seed)
 
-    pixels = 2**15 if stacks[0].n_channels <= 16 else 2**12  # each costs ten values a channel
+    pixels = (
+        2**15 if stacks[0].n_channels <= MANY_CHANNELS else 3000
+    )  # each costs ten values a channel
 
     def draw(usual: Bounds | None) -> Array:
         return pool(
@@ -48,7 +50,7 @@ def survey(stacks: Sequence[Stack], settings: Settings, report: Report) -> Surve
         drawn = drawn[:, :, saturation.spares(drawn)]
     low, high = robust_range(drawn[0])
     one_scale = stacks[0].is_rgb or settings.weighting == "tfidf"
-    colour = fit_colour(np.clip(drawn, low, high), low, high, one_scale, settings)
+    colour = fit_colour(drawn, low, high, one_scale, settings)
 
     cross = colour(np.moveaxis(drawn[0], -1, 0))
     centres, neighbours = cross[:, 0], cross[:, 1:]

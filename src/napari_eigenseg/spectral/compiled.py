@@ -17,5 +17,14 @@ def compiled(function: _Function) -> _Function:
     one) aborts the process. Of fast maths only fused multiply-add is on, so NaN keeps its meaning
     and a pixel's result does not depend on its place in a vector.
     """
-    options = {"nogil": True, "cache": True, "fastmath": {"contract"}, "error_model": "numpy"}
+    return _compile(function, {"contract"})
+
+
+def compiled_sum(function: _Function) -> _Function:
+    """Like `compiled`, but a sum may be taken in any fixed order, so that it vectorises."""
+    return _compile(function, {"contract", "reassoc"})
+
+
+def _compile(function: _Function, fastmath: set[str]) -> _Function:
+    options = {"nogil": True, "cache": True, "fastmath": fastmath, "error_model": "numpy"}
     return cast("_Function", numba.njit(**options)(function))  # type: ignore[call-overload]
