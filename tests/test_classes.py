@@ -37,6 +37,12 @@ def test_the_spectrum_counts_the_phases(k, method):
         assert adjusted_rand_score(truth.ravel(), result.labels.ravel()) > 0.85
 
 
+@pytest.mark.parametrize("axis", [0, 1])
+def test_blurred_edges_are_no_classes(axis):
+    bands = np.indices((200, 200))[axis] // 50
+    assert_array_equal(segment(ndi.gaussian_filter(bands.astype(float), 0.7)).labels, bands + 1)
+
+
 def test_a_clear_cut_shows_a_clear_gap(method):
     spectrum = segment(noisy(phases(4), 0.05), 4, method=method).spectrum
     assert (np.diff(spectrum.eigenvalues) <= 0).all()

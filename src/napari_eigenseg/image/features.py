@@ -110,7 +110,7 @@ def choose_features(stack: Stack, look: Survey, settings: Settings) -> Features:
     """Follow the settings, and where they are silent the survey."""
     size = settings.detail_size
     if size is None:
-        is_drawing = look.n_colours <= 2 or not look.noise
+        is_drawing = look.is_drawing or look.n_colours <= 2
         pixel = min(stack.spacing if stack.shape[1] > 1 else stack.spacing[1:])
         size = 0.0 if is_drawing else pixel * (2 + 20 * min(look.noise / look.contrast, 0.3))
     return Features(look.colour, size, look.noise, settings.position_weight or 0.0)

@@ -24,6 +24,7 @@ class Survey:
     usual: Bounds | None  # if nearly all is background: its range, so that the rest can be sought
     noise: float  # in units of the colour features
     contrast: float  # likewise: the span of the features
+    is_drawing: bool  # it has neither noise nor blur
     n_colours: int  # distinct ones in the sample, saturation aside
 
 
@@ -58,6 +59,9 @@ def survey(stacks: Sequence[Stack], settings: Settings, report: Report) -> Surve
     peaks = centres - np.clip(centres, neighbours.min(axis=1), neighbours.max(axis=1))
     energy = (peaks**2).sum(axis=0)
     is_noisy = (energy > 0).mean() > 0.005  # a few hot pixels are not noise
+    offsets = neighbours - centres[:, None]
+    on_ramps = ((offsets[:, ::2] * offsets[:, 1::2]).sum(axis=0) < 0).any(axis=0)
+    is_blurred = on_ramps.mean() > 0.002
     if saturation and saturation.is_flat:
         # Leave room for the patch to stand apart, but not so far that it squeezes the rest.
         room = np.minimum(np.nan_to_num(saturation.levels - high, posinf=0), high - low)
@@ -69,6 +73,7 @@ def survey(stacks: Sequence[Stack], settings: Settings, report: Report) -> Surve
         usual=usual,
         noise=_NOISE_PER_PEAK * float(np.sqrt(energy.mean())) if is_noisy else 0.0,
         contrast=float(np.linalg.norm(np.ptp(cross.mean(axis=1), axis=1))),
+        is_drawing=not (is_noisy or is_blurred),
         n_colours=len(
             np.unique(sum(np.pi**i * row.astype(float) for i, row in enumerate(centres)))
         ),

@@ -86,10 +86,8 @@ def run_batch(
     legend = model.legend if isinstance(model, Model) else None
 
     def process(source: str, tick: Progress) -> bool:
-        name, mask_path = (
-            ledger.claim(source),
-            find_mask(source, None if masks is None else Path(masks)),
-        )
+        name = ledger.claim(source)
+        mask_path = find_mask(source, None if masks is None else Path(masks))
         results = [
             folder / f"{name}.labels.ome.{'zarr' if zarr else 'tif'}",
             folder / f"{name}.overlay.png",
@@ -103,16 +101,11 @@ def run_batch(
             image, mask = open_source(source), read_mask(mask_path)
             stack = Stack(image, axes, spacing)
         with stages("Segmenting"):
-            given: dict[str, Any] = {
-                "axes": axes,
-                "spacing": spacing,
-                "mask": mask,
-                "progress": tick,
-            }
+            given: dict[str, Any] = {"axes": axes, "spacing": spacing, "mask": mask}
             if isinstance(model, Model):
-                labels = model.predict(image, **given)
+                labels = model.predict(image, progress=tick, **given)
             else:
-                labels = segment(image, **given, **asdict(model)).labels
+                labels = segment(image, progress=tick, **given, **asdict(model)).labels
         with stages("Measuring"):
             table = measure_classes(stack, labels, legend)
         with stages("Writing"):

@@ -84,9 +84,9 @@ class Ledger:
         outdated = {_identity(source) for source in failed}
         for name, record in sorted(self._records.items()):
             if record.get("recipe") == self._key and record["image"] not in outdated:
+                file = "/".join(Path(record["image"]).parts[-2:])  # no more of the user's folders
                 yield from (
-                    {"image": name} | row | {"file": record["image"]}
-                    for row in record.get("table", ())
+                    {"image": name} | row | {"file": file} for row in record.get("table", ())
                 )
 
     def _write(self, name: str, record: Record) -> None:

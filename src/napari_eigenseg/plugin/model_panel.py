@@ -37,7 +37,7 @@ class ModelPanel:
     def __init__(
         self,
         inputs: InputPanel,
-        start: Callable[[Callable[[], Work]], None],
+        start: Callable[..., None],
         attempt: Callable[[Callable[[], None]], None],
     ) -> None:
         self._inputs, self._start = inputs, start
@@ -109,7 +109,7 @@ class ModelPanel:
                 raise ValueError("Choose a folder of images, and one for the results.")
             return batching(model, images, output, masks=masks or None, **self._inputs.typed())
 
-        self._start(prepare)
+        self._start(prepare, on_layers=False)
 
     def _ask_to_save(self) -> None:
         model = self.current()[0]

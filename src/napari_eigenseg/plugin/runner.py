@@ -43,10 +43,11 @@ class Runner(Container[Any]):
         self._set_busy(True, "")
 
     def refuse(self, error: Exception) -> None:
-        """Show why a job could not start."""
-        self.cancel()
-        self._outcome = Future()
-        self._fail(self._outcome, error)
+        """Show why something could not be done. A running job goes on."""
+        refusal: Future[Any] = Future()
+        self._fail(refusal, error)
+        if self._job is None:
+            self._outcome = refusal
 
     def cancel(self) -> None:
         """Stop the job, and be ready for the next at once."""

@@ -138,8 +138,8 @@ class SegmentWidget(Container[Any]):
         except (ValueError, OSError) as error:
             self.runner.refuse(error)
 
-    def _start(self, prepare: Callable[[], Work]) -> None:
-        self._running_on = list(self.inputs.layers)
+    def _start(self, prepare: Callable[[], Work], on_layers: bool = True) -> None:
+        self._running_on = list(self.inputs.layers) if on_layers else []
         self._attempt(lambda: self.runner.start(prepare(), self._finish))
 
     def _finish(self, outcome: Outcome) -> str:
@@ -153,9 +153,8 @@ class SegmentWidget(Container[Any]):
             self.models.follow(layer)
             if made.object_class:
                 self._running_on[0].visible = False
-            elif (
-                strokes := self.inputs.scribbles.value
-            ):  # keep them in sight, and the brush in hand
+            elif strokes := self.inputs.scribbles.value:
+                # Keep the strokes in sight, and the brush in hand.
                 layers.move(layers.index(strokes), len(layers))
                 layers.selection.active = strokes
             if made.spectrum:

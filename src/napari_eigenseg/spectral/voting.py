@@ -31,7 +31,7 @@ class Voters:
         _elect(
             np.ascontiguousarray(columns, np.float32),
             np.ascontiguousarray(self.landmarks, np.float32),
-            np.full(len(self.landmarks), np.sqrt(np.log2(np.e)) / self.sigma, np.float32),
+            np.full(len(self.landmarks), np.log(2) ** -0.5 / self.sigma, np.float32),
             np.ascontiguousarray(self.votes, np.float32),
             winners,
         )
