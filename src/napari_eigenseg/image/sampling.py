@@ -14,6 +14,8 @@ _NO_PIXELS = (
     "No pixel is left to segment: each is outside the mask (is the mask empty?), fully "
     "transparent, NaN or infinite. If only some channels are NaN, try missing='factorize'."
 )
+# With diagonals, few pairs run along a straight edge, whose blur would pass for a class.
+_HEADINGS = np.array([(1, 0), (0, 1), (0.7, 0.7), (0.7, -0.7)])
 _PATCHES = 512
 _PIXELS = 2**15
 _READ_VALUES = 2**24  # patches with wide halos or many channels are fewer
@@ -37,7 +39,7 @@ def sample_pixels(
     """Return (lag, around, pixel, feature) values for a sample of the pixels that are not excluded.
 
     ``describe`` turns boxes into (feature, box, z, y, x) values, and reads ``reach`` beyond them to
-    do so. Each pixel comes with a partner at each lag along Y or X, the first lag being 0, and each
+    do so. Each pixel comes with a partner at each lag in its slice, the first lag being 0, and each
     of those with its neighbours ``around``. Given a ``usual`` range, the whole image is searched,
     and patches with values beyond it make up as much as half of the sample.
     """
@@ -108,7 +110,9 @@ class _Patches:
         edges = np.linspace(0, total, min(total, self._count) + 1).astype(int)
         chosen = self._rng.integers(edges[:-1], edges[1:])
         frames, *cells = np.unravel_index(chosen if among is None else among[chosen], self._grid)
-        starts = (np.transpose(cells) * self.shape).tolist()
+        # The last patches move inwards, so that their pixels have partners.
+        last = np.subtract(self._stack.shape[1:], self.shape)
+        starts = np.minimum(np.transpose(cells) * self.shape, last).tolist()
         return [Box(f, tuple(s), self.shape) for f, s in zip(frames.tolist(), starts, strict=True)]
 
     def find(self, wanted: Callable[[Array], Array]) -> Array:
@@ -147,9 +151,9 @@ class _Patches:
             picks = picks[usable.flat[picks]]
             picks = picks if len(picks) else np.flatnonzero(usable)[:1]
             pixels = np.array(np.unravel_index(picks, usable.shape))
-            along: Array = rng.integers(2, 4, (len(picks),))
+            headings: Array = rng.integers(len(_HEADINGS), size=(len(picks),))
             strides = np.cumprod((1, *values.shape[:1:-1]))[::-1]
-            places = [strides @ self._partners(pixels, along, lag) for lag in lags]
+            places = [strides @ self._partners(pixels, headings, lag) for lag in lags]
             shifts = (np.array(around) + rim) @ strides[1:]
             flat = np.array(places)[:, None] + shifts[:, None]
             rows = values.reshape(len(values), -1)
@@ -162,10 +166,11 @@ class _Patches:
         drawn = np.concatenate(map_threaded(gather, jobs, self._report), axis=3)
         return np.moveaxis(drawn, 0, -1)  # pixels stay adjacent in memory, which NumPy is quick on
 
-    def _partners(self, pixels: Array, along: Array, lag: int) -> Array:
-        """Step ``lag`` forwards, or backwards where the patch ends."""
-        partners = pixels.copy()
+    def _partners(self, pixels: Array, headings: Array, lag: int) -> Array:
+        """Step about ``lag`` along each pixel's heading, or back where the patch ends."""
+        partners, steps = pixels.copy(), np.round(lag * _HEADINGS).astype(int)
         for axis, size in ((2, self.shape[1]), (3, self.shape[2])):
-            step = np.where(along == axis, min(lag, size // 2), 0)
-            partners[axis] += np.where(pixels[axis] + step < size, step, -step)
+            step = steps[:, axis - 2].clip(-(size // 2), size // 2)[headings]
+            ahead = pixels[axis] + step
+            partners[axis] += np.where((ahead >= 0) & (ahead < size), step, -step)
         return partners

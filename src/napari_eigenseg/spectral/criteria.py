@@ -24,7 +24,9 @@ def count_across_widths(spectra: Sequence[Array]) -> tuple[int, float]:
     """
     counts = np.arange(2, _MOST_CLASSES + 1)
     gaps = np.array([max(eigengap(spectrum, k) for spectrum in spectra) for k in counts.tolist()])
-    chosen = np.flatnonzero(gaps >= min(_CLEAR_GAP, gaps.max()))[-1]
+    # The blur along the edges of very clear classes can open a gap of half their size.
+    clear = max(_CLEAR_GAP, 0.6 * gaps.max())
+    chosen = np.flatnonzero(gaps >= min(clear, gaps.max()))[-1]
     return int(counts[chosen]), float(gaps[chosen])
 
 
