@@ -34,7 +34,7 @@ class LandmarkClustering(
     """Subclasses see only prepared rows: reduced, centred and of total variance one."""
 
     n_clusters: int | None
-    n_landmarks: int
+    n_landmarks: int | None
     sampler: str
     kernel: str
     n_components: int | str | None
@@ -59,10 +59,7 @@ class LandmarkClustering(
             size = len(sample)
             self._fit_preparation(sample, rng)
             self._sample = self._prepare(rng.permutation(sample))
-            # With a landmark on every point, no two points would share one.
-            count = min(
-                self.n_landmarks, max(size // self._rows_per_landmark, 2 * (self.n_clusters or 8))
-            )
+            count = self._landmark_count(*self._sample.shape)
             self._landmarks = choose_landmarks(
                 self._sample, np.ones(size), count, self.sampler, rng
             )
@@ -92,7 +89,8 @@ class LandmarkClustering(
         blocks = self._blocks(self._table(X), len(self._landmarks))
         return np.concatenate([unit_rows(self._embed(rows)) for rows in blocks])
 
-    _rows_per_landmark = 1
+    @abstractmethod
+    def _landmark_count(self, rows: int, columns: int) -> int: ...
 
     @abstractmethod
     def _fit_sample(self, k: int | None, rng: np.random.Generator) -> None: ...
@@ -105,13 +103,9 @@ class LandmarkClustering(
         """Return the cluster, from 1, of each point in the (d, n) columns."""
 
     def _check_parameters(self) -> None:
-        check_number(
-            "n_landmarks",
-            self.n_landmarks,
-            max(self.n_clusters or 2, 2) if isinstance(self.n_clusters, Integral) else 2,
-            10_000,
-            whole=True,
-        )
+        if self.n_landmarks is not None:
+            least = max(self.n_clusters, 2) if isinstance(self.n_clusters, Integral) else 2
+            check_number("n_landmarks", self.n_landmarks, least, 10_000, whole=True)
         check_number("max_samples", self.max_samples, 2, 1_000_000, whole=True)
         check_choice("sampler", self.sampler, ("kmeans", "kmeans++", "leverage", "uniform"))
         if self.n_components not in ("auto", None):

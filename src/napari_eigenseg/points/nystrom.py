@@ -21,7 +21,7 @@ from .error_report import ErrorReport, report_errors
 from .links import count_clusters, nearest_links
 
 _WIDTHS = 2.0 ** np.arange(-4, 1)  # times the landmarks' spread
-_SEARCH_ROWS = 2000
+_LANDMARKS, _SEARCH_ROWS = 200, 2000
 _CRITERIA = ("modularity", "silhouette", "calinski_harabasz")
 
 
@@ -63,7 +63,7 @@ class NystromSpectralClustering(LandmarkClustering):
         self,
         n_clusters: int | None = None,
         *,
-        n_landmarks: int = 200,
+        n_landmarks: int = _LANDMARKS,
         sampler: str = "kmeans",
         kernel: str = "gaussian",
         sigma: float | str = "modularity",
@@ -104,6 +104,9 @@ class NystromSpectralClustering(LandmarkClustering):
             check_choice("sigma, unless it is a number,", self.sigma, _CRITERIA)
         else:
             check_number("sigma", self.sigma, 1e-100, 1e100)
+
+    def _landmark_count(self, rows: int, columns: int) -> int:
+        return self.n_landmarks or _LANDMARKS
 
     def _fit_sample(self, k: int | None, rng: np.random.Generator) -> None:
         k = k or count_clusters(nearest_links(self._sample, self._landmarks))

@@ -24,8 +24,8 @@ class RandomWalkSpectralClustering(LandmarkClustering):
     ----------
     n_clusters : int, optional
         By default the eigengap decides, from 2 to 20.
-    n_landmarks : int
-        At most a fifth of the fitted rows are used.
+    n_landmarks : int, optional
+        By default 1,000, or 400 for up to three columns. At most a fifth of the rows are used.
     sampler : {"kmeans", "kmeans++", "uniform", "leverage"}
     kernel : {"local", "cosine"}
         Links are always scaled locally. "cosine" first scales rows to unit length.
@@ -47,13 +47,11 @@ class RandomWalkSpectralClustering(LandmarkClustering):
     reducer_ : PCA or None
     """
 
-    _rows_per_landmark = 5
-
     def __init__(
         self,
         n_clusters: int | None = None,
         *,
-        n_landmarks: int = 1000,
+        n_landmarks: int | None = None,
         sampler: str = "kmeans",
         kernel: str = "local",
         n_links: int = LINKS,
@@ -78,6 +76,12 @@ class RandomWalkSpectralClustering(LandmarkClustering):
         check_number("n_links", self.n_links, 2, 1000, whole=True)
         if self.walk_steps != "modularity":
             check_number("walk_steps, unless 'modularity',", self.walk_steps, 1, 1000, whole=True)
+
+    def _landmark_count(self, rows: int, columns: int) -> int:
+        k = self.n_clusters or 8
+        wanted = self.n_landmarks or max(400 if columns <= 3 else 1000, 10 * k)
+        # With a landmark on every point, no two points would share one.
+        return min(wanted, max(rows // 5, 2 * k))
 
     def _fit_sample(self, k: int | None, rng: np.random.Generator) -> None:
         links = nearest_links(self._sample, self._landmarks, self.n_links)
