@@ -175,7 +175,7 @@ def test_votes_reproduce_the_clustering_of_the_embedding():
     points, rng = cloud(2, n=300)
     weights = np.full(300, 1 / 300)
     found = nystrom(points, weights, points[:30], 1.0, 0.01, 4)
-    labels = assign(found, weights, np.ones(3), rng).elect(points.T)
+    labels = assign(found, weights, np.ones(3), 3, rng).elect(points.T)
     assert sorted(labels[:3]) == [1, 2, 3]
     np.testing.assert_array_equal(labels, np.tile(labels[:3], 100))
 

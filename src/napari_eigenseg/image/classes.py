@@ -128,7 +128,7 @@ class ClassFit:
             embedding = self._embed(sigma, k)
             for scales in _mode_scales(embedding, self.palette.weights, k):
                 rng = np.random.default_rng(self.settings.seed)
-                voters = assign(embedding, self.palette.weights, scales, rng)
+                voters = assign(embedding, self.palette.weights, scales, k, rng)
                 yield _Candidate(self._merit(embedding, voters, k), embedding, scales, voters)
 
     def _by_brightness(self, voters: Voters) -> Voters:
@@ -195,16 +195,19 @@ def _sample(
     return sample_pixels(below, describe, features.halo(stack), lags, look.usual, rng, report)
 
 
-def _mode_scales(embedding: LandmarkEmbedding, weights: Array, k: int) -> tuple[Array, Array]:
-    """Return two ways to weight the leading modes.
+def _mode_scales(embedding: LandmarkEmbedding, weights: Array, k: int) -> list[Array]:
+    """Return ways to weight the leading modes.
 
     By eigenvalue, they cut by distance, which isolates a rare, far class. With the constant mode
-    damped, they cut by sign, which keeps dim and bright objects together.
+    damped, they cut by sign, which keeps dim and bright objects together. Where the graph is
+    nearly in more than k pieces, which k modes lead is chance, so twice as many are tried too.
     """
     sizes = np.sqrt((weights * embedding.degrees) @ embedding.coordinates[:, :k] ** 2)
     damped = np.ones(len(sizes))
     damped[0] = 0.4 * sizes[min(1, len(sizes) - 1)] / sizes[0] or 1
-    return embedding.eigenvalues[:k], damped
+    eigenvalues = embedding.eigenvalues
+    is_fragmented = bool((eigenvalues > 0.99).sum() > k)
+    return [eigenvalues[:k], damped] + [eigenvalues[: 2 * k]] * is_fragmented
 
 
 def _fault(embedding: LandmarkEmbedding, k: int) -> str:

@@ -149,7 +149,7 @@ class NystromSpectralClustering(LandmarkClustering):
         solver = randomized if self.solver == "randomized" else gram_solver
         embedding = nystrom_embedding(rows, weights, basis, solver)
         scales = np.ones(min(k, embedding.rank))
-        return basis, embedding, assign(embedding, weights, scales, rng)
+        return basis, embedding, assign(embedding, weights, scales, len(scales), rng)
 
     def _embed(self, rows: Array) -> Array:
         return np.asarray(

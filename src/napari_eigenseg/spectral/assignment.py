@@ -9,15 +9,15 @@ from .voting import Voters
 
 
 def assign(
-    embedding: LandmarkEmbedding, weights: Array, scales: Array, rng: np.random.Generator
+    embedding: LandmarkEmbedding, weights: Array, scales: Array, k: int, rng: np.random.Generator
 ) -> Voters:
     """Cluster the directions of the leading modes, each mode multiplied by its entry in ``scales``.
 
-    There are as many clusters as scales, or fewer if the points have fewer distinct directions.
+    There are ``k`` clusters, or fewer if the points have fewer distinct directions.
     """
-    k = len(scales)
-    centres = cluster_directions(embedding.coordinates[:, :k] * scales, weights, k, rng)
-    votes = embedding.extension[:, :k] * scales @ centres.T
+    modes = slice(len(scales))
+    centres = cluster_directions(embedding.coordinates[:, modes] * scales, weights, k, rng)
+    votes = embedding.extension[:, modes] * scales @ centres.T
     return Voters(embedding.landmarks, embedding.sigma, votes / np.abs(votes).max())
 
 
