@@ -118,9 +118,9 @@ def test_tiles_leave_no_seams(monkeypatch):
 def test_position_weight_separates_distant_lookalikes(method):
     image = np.zeros((60, 240))
     image[10:50, 10:50] = image[10:50, 190:230] = 1
-    plain, placed = (
-        segment(noisy(image, 0.05), 3, method=method, position_weight=w).labels for w in (0, 1)
-    )
+    plain = segment(noisy(image, 0.05), 3, method=method).labels
+    # Four, since position parts the background as readily as the squares.
+    placed = segment(noisy(image, 0.05), 4, method=method, position_weight=1).labels
     assert np.bincount(plain[image > 0]).max() > 0.9 * image.sum()
     assert placed[30, 30] != placed[30, 210]
 

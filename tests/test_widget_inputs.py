@@ -34,7 +34,6 @@ def test_axes_and_channels_come_from_the_file_and_can_be_overruled(viewer, widge
 def test_the_axes_follow_the_layer(viewer, widget):
     viewer.add_image(np.zeros((3, 9, 9)), units=("s", "um", "um"))
     assert widget.inputs.axes.value == "TYX"
-    viewer.layers.clear()
     viewer.add_image(np.zeros((9, 9))).data = np.zeros((2, 9, 9))
     assert widget.inputs.axes.value == "ZYX"
 
