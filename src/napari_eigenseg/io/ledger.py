@@ -42,13 +42,11 @@ class Ledger:
         for name, record in self._records.items():
             if record["image"] == str(path):
                 return name
+        stamps = _stamps([path])
         for name, record in self._records.items():  # the project may have been moved or copied
-            is_unchanged = record.get("inputs", [None])[:1] == _stamps([path])
-            if (
-                Path(record["image"]).name == path.name
-                and is_unchanged
-                and name not in self._claimed
-            ):
+            is_unchanged = record.get("inputs", [None])[:1] == stamps
+            has_name = Path(record["image"]).name == path.name
+            if has_name and is_unchanged and name not in self._claimed:
                 return name
         taken, stem = {name.casefold() for name in self._records}, stem_of(source)
         choices = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
