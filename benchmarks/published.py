@@ -1,6 +1,8 @@
 """Rerun the published experiments on tables of points. docs/published.md has the set-up.
 
-python benchmarks/published.py FOLDER   # holds mushrooms.npz and mnist_5k.npz, with X and y
+python benchmarks/published.py FOLDER [shapes] [exact] [walk] [million]
+
+FOLDER holds mushrooms.npz and mnist_5k.npz, with X and y. With no part named, all run.
 """
 
 import sys
@@ -9,6 +11,7 @@ from time import perf_counter
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
+from skimage.data import immunohistochemistry
 from sklearn.cluster import SpectralClustering
 from sklearn.datasets import make_blobs, make_circles, make_moons
 from sklearn.metrics import normalized_mutual_info_score
@@ -18,7 +21,6 @@ from napari_eigenseg import ExactSpectralClustering as Exact
 from napari_eigenseg import NystromSpectralClustering as Nystrom
 from napari_eigenseg import RandomWalkSpectralClustering as Walk
 from napari_eigenseg import segment
-from napari_eigenseg.io.samples import load_sample
 
 N, SEEDS = 100_000, range(5)
 
@@ -42,7 +44,7 @@ def f_score(truth: np.ndarray, labels: np.ndarray) -> float:
 
 
 def measure(name: str, model: type, table: tuple, seeds=SEEDS, **options) -> float:
-    """Print the mean scores, and return the median seconds."""
+    """Print the mean scores, and return the median seconds, which leave out a cold first run."""
     points, truth = table
     runs = []
     for seed in seeds:
@@ -76,7 +78,7 @@ def nystrom_against_exact(folder: Path) -> None:
         rows = np.isin(file["y"].ravel(), kept)
         table = file["X"][rows].astype(float), file["y"].ravel()[rows]
         print(f"{name}, classes {kept}, {rows.sum():,} rows")
-        exact = measure("exact", Exact, table, seeds=[0], sigma=sigma)
+        exact = measure("exact", Exact, table, seeds=range(3), sigma=sigma)
         for m in (40, 80):
             options = {"sigma": sigma, "sampler": "uniform", "n_components": None}
             ours = measure(f"m = {m}", Nystrom, table, n_landmarks=m, **options)
@@ -90,7 +92,7 @@ def walk_against_standard() -> None:
         options = {"affinity": "nearest_neighbors", "eigen_solver": "lobpcg"}
         standard = measure("scikit-learn", SpectralClustering, table, seeds=range(3), **options)
         print(f"  {standard / measure('walk', Walk, table):.1f} times as fast")
-    image = load_sample("immunohistochemistry")[0].data
+    image = immunohistochemistry()
     for _ in range(2):
         seconds = sum(segment(image, 4, method="random_walk").seconds.values())
     print(f"A 512² RGB image, k = 4, by the walk: {seconds:.2f} s")
@@ -113,7 +115,11 @@ def a_million_points() -> None:
 
 
 if __name__ == "__main__":
-    nystrom_on_shapes()
-    nystrom_against_exact(Path(sys.argv[1]))
-    walk_against_standard()
-    a_million_points()
+    parts = {
+        "shapes": nystrom_on_shapes,
+        "exact": lambda: nystrom_against_exact(Path(sys.argv[1])),
+        "walk": walk_against_standard,
+        "million": a_million_points,
+    }
+    for part in sys.argv[2:] or parts:
+        parts[part]()

@@ -26,6 +26,7 @@ from .links import MOST_CLUSTERS
 _WIDE, _REDUCED = 100, 40
 _BLOCK_VALUES = 2**20
 _LOOK_UP_FROM = 100_000  # rows, from which a look-up table pays for itself
+_MEDIAN_ROWS = 100  # place the bulk well enough; the median of all takes a fifth of a wide fit
 
 
 class LandmarkClustering(
@@ -156,27 +157,30 @@ class LandmarkClustering(
         if wanted == "auto":
             wanted = _REDUCED if sample.shape[1] > _WIDE else None
         self.reducer_: Any = None
-        self._centre, self._scale = 0.0, 1.0
         if wanted is not None:
             reducer = PCA(min(int(wanted), *sample.shape), random_state=rng.integers(2**31))
-            self.reducer_ = reducer.set_output(transform="default").fit(self._prepare(sample))
-        rows = self._prepare(sample)
+            self.reducer_ = reducer.set_output(transform="default").fit(self._reduce(sample))
+        rows = self._reduce(sample)
         self._centre, self._scale = rows.mean(axis=0), float(np.sqrt(rows.var(axis=0).sum())) or 1.0
 
-    def _prepare(self, rows: Array) -> Array:
+    def _reduce(self, rows: Array) -> Array:
         rows = np.asarray(rows, float)
         if self.kernel == "cosine":
             rows = unit_rows(rows)
-        if self.reducer_ is not None:
-            rows = self.reducer_.transform(rows)
-        return (rows - self._centre) / self._scale
+        return rows if self.reducer_ is None else np.asarray(self.reducer_.transform(rows))
+
+    def _prepare(self, rows: Array) -> Array:
+        centred: Array = self._reduce(rows) - self._centre
+        centred /= self._scale
+        return centred
 
 
 def _without_wild_rows(sample: Array) -> Array:
     """Drop rows so far out that, beside them, float32 could not tell the others apart."""
-    distances = np.abs(sample - np.median(sample, axis=0)).max(axis=1)
+    offsets = sample - np.median(sample[:: -(-len(sample) // _MEDIAN_ROWS)], axis=0)
+    distances = np.abs(offsets, out=offsets).max(axis=1)
     usual = np.quantile(distances, 0.99, method="lower")
-    return sample[distances <= 1e4 * usual] if usual else sample
+    return sample[distances <= 1e4 * usual] if 0 < 1e4 * usual < distances.max() else sample
 
 
 def _is_out_of_core(table: Any) -> bool:
