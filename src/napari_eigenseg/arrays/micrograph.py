@@ -32,6 +32,10 @@ class Micrograph:
     recorded_steps : dict
         The µm along Z, Y and X, and the seconds along T, that the file records. They are kept
         for `with_axes`, also where the axes or one of the steps are unknown.
+    orientation : int
+        The file's TIFF or EXIF orientation, from 1 (upright as stored) to 8.
+    is_turned : bool
+        Whether ``data`` has been turned upright by that, and so differs from the stored pixels.
 
     Examples
     --------
@@ -52,6 +56,8 @@ class Micrograph:
     origin: tuple[float, ...] | None = None
     legend: Mapping[int, tuple[str, str]] | None = None
     recorded_steps: Mapping[str, float] = field(default_factory=dict)
+    orientation: int = 1
+    is_turned: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from PIL import Image
 
 from ..arrays.dask_compute import is_lazy
 from .formats.registry import PICTURE, TIFF, format_of
-from .read import read_image
+from .read import read_stored
 from .sources import find_images, stem_of
 
 _SUFFIX = re.compile(r"(\.labels|_cp_masks)$")  # ours, and Cellpose's
@@ -38,7 +38,7 @@ def read_mask(path: Path | None) -> Any:
     """Return values that are 0 outside: a mask's, or the numbers of a label image."""
     if path is None:
         return None
-    mask = read_image(path)
+    mask = read_stored(path)
     values, axes = mask.data, mask.axes or ""
     if values.dtype.kind == "f":
         values = np.where(np.isnan(values), 0, values)

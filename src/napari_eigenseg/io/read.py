@@ -33,7 +33,8 @@ def read_image(path: str | os.PathLike[str], scene: int | str | None = None) -> 
     -------
     Micrograph
         With the axes, pixel size in µm, time step and channel names that the file records. Tiled
-        and pyramidal files, and OME-Zarr, give a lazy Dask array.
+        and pyramidal files, and OME-Zarr, give a lazy Dask array. An image with a TIFF or EXIF
+        orientation is turned upright.
 
     Raises
     ------
@@ -50,15 +51,24 @@ def read_image(path: str | os.PathLike[str], scene: int | str | None = None) -> 
     >>> image.shape, image.axes, image.spacing
     ((2, 8, 9), 'CYX', (0.5, 0.5))
     """
-    found = scenes_in(file := Path(path))
+    return _read(Path(path), scene, upright=True)
+
+
+def read_stored(path: str | os.PathLike[str], scene: int | str | None = None) -> Micrograph:
+    """Read an image as `read_image` does, but unturned, as napari and Fiji show it."""
+    return _read(Path(path), scene, upright=False)
+
+
+def _read(file: Path, scene: int | str | None, upright: bool) -> Micrograph:
+    found = scenes_in(file)
     if scene is None and len(found) > 1:
         warnings.warn(
             f"{file} holds {_listing(found)}, and only the first is read. Choose one with scene=.",
-            stacklevel=2,
+            stacklevel=3,
         )
     chosen = choose_scene(file, found, scene)
     with _naming(file):
-        return as_micrograph(chosen.open())
+        return as_micrograph(chosen.open(), upright)
 
 
 def list_scenes(path: str | os.PathLike[str]) -> list[str]:
@@ -90,7 +100,7 @@ def list_scenes(path: str | os.PathLike[str]) -> list[str]:
 def read_metadata(
     path: str | os.PathLike[str], scene: int | str | None = None
 ) -> Micrograph | None:
-    """Describe an image as `read_image` would, but with ``data`` that takes no memory.
+    """Describe an image as `read_stored` would, but with ``data`` that takes no memory.
 
     Pictures, which record nothing, and files that cannot be read give None.
     """

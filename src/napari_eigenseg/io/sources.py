@@ -20,7 +20,7 @@ from ..utils.atomic import is_zarr
 from .formats import slices
 from .formats.registry import PICTURE, ZARR, format_of, why_unread
 from .formats.scene import as_placeholder
-from .read import choose_scene, describe, read_image, read_metadata, scenes_in
+from .read import choose_scene, describe, read_metadata, read_stored, scenes_in
 from .samples import load_sample
 
 SAMPLE, SCENE = "sample:", "::"
@@ -96,7 +96,7 @@ def find_images(paths: Iterable[Path], recursive: bool = False) -> list[Path]:
 
 def open_source(source: str) -> Micrograph:
     path = path_of(source)
-    return read_image(path, scene_of(source)) if path else load_sample(source[len(SAMPLE) :])[0]
+    return read_stored(path, scene_of(source)) if path else load_sample(source[len(SAMPLE) :])[0]
 
 
 def is_streamed(source: str, axes: str | None = None) -> bool:
@@ -205,6 +205,6 @@ def _stacked(names: list[str], axes: str) -> list[str]:
 
 def _is_slice(path: Path, axes: str) -> bool:
     with suppress(ValueError):
-        image = read_image(path) if format_of(path) is PICTURE else read_metadata(path)
+        image = read_stored(path) if format_of(path) is PICTURE else read_metadata(path)
         return image is not None and len(image.shape) == len(axes) - 1
     return False

@@ -15,6 +15,7 @@ from ..model.legend import ClassStyle
 from ..utils.atomic import is_zarr, replacing
 from ..utils.progress import Progress, Stages
 from .formats.label_note import LabelNote
+from .formats.orientation import inverse, turned, turned_lengths
 from .formats.tiff.series import is_labels as tiff_is_labels
 from .formats.tiff.write import write_ome_tiff
 from .formats.units import in_seconds
@@ -26,6 +27,7 @@ def write_labels(
     axes: str | None = None,
     spacing: Sequence[float] | None = None,
     *,
+    like: Micrograph | None = None,
     legend: Mapping[int, ClassStyle | tuple[str, str]] | None = None,
     time_step: float | None = None,
     origin: Sequence[float] | None = None,
@@ -45,6 +47,9 @@ def write_labels(
         image's axes will do.
     spacing : sequence of float, optional
         The pixel size in µm along the Z, Y and X that there are, in their order in ``axes``.
+    like : Micrograph, optional
+        The image of these labels. It gives the axes, spacing, time step and origin that are left
+        out, and its orientation, so that the saved labels overlay its file in napari and Fiji.
     legend : dict, optional
         For each class, its name and "#rrggbb" colour, such as a model's ``legend``.
     time_step : float, optional
@@ -68,13 +73,17 @@ def write_labels(
     """
     check_replaceable(file := Path(path))
     if isinstance(labels, Micrograph):
-        spacing = labels.spacing if spacing is None else spacing
-        origin = labels.origin if origin is None else origin
-        legend, time_step = legend or labels.legend, time_step or labels.time_step
-        labels, axes = labels.data, axes or labels.axes
+        labels, like, legend = labels.data, like or labels, legend or labels.legend
+    like = like or Micrograph(None)
+    axes, time_step = axes or like.axes, like.time_step if time_step is None else time_step
+    spacing = like.spacing if spacing is None else spacing
+    origin = like.origin if origin is None else origin
     labels, axes = _checked(as_dask(labels) if is_lazy(labels) else np.asarray(labels), axes)
-    steps, stored = named_steps(spacing, axes), "".join(axis for axis in "TZYX" if axis in axes)
-    note = LabelNote(axes, _styles(legend or {}), _starts(origin, axes) if steps else None)
+    back = inverse(like.orientation) if like.is_turned else 1
+    labels, steps = turned(labels, axes, back), turned_lengths(named_steps(spacing, axes), back)
+    starts = turned_lengths(_starts(origin, axes) if steps else None, back)
+    note = LabelNote(axes, _styles(legend or {}), starts or None, like.orientation)
+    stored = "".join(axis for axis in "TZYX" if axis in axes)
     if time_step is not None and "T" in axes:
         if in_seconds(time_step, "s") is None:
             raise ValueError(f"time_step must be a positive number of seconds; got {time_step!r}.")

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 import tifffile
 from files import facts, noise, read_both
-from napari_builtins.io import imread
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
@@ -83,19 +82,6 @@ def test_cmyk_becomes_rgb(tmp_path, suffix):
     image = read_image(path)
     assert (image.axes, image.dtype) == ("YXS", np.uint8)
     assert image.data[8, 8].tolist() == pytest.approx((0, 200, 200), abs=2)
-
-
-@pytest.mark.parametrize("orientation", range(1, 9))
-def test_orientation_is_ignored_as_in_napari_and_fiji(tmp_path, tiff, orientation):
-    picture, exif = Image.fromarray(noise(8, 9, 3)), Image.Exif()
-    exif[274] = orientation
-    for path in (tmp_path / "a.jpg", tmp_path / "a.png"):
-        picture.save(path, exif=exif)
-        assert_array_equal(read_image(path).data, imread(str(path)))
-    tags = {"extratags": [(274, "H", 1, orientation)], "resolution": (1e4, 2e4)}
-    image = tiff(np.asarray(picture), resolutionunit="centimeter", **tags)
-    assert_array_equal(image.data, imread(str(tmp_path / "é 1.TIF")))
-    assert image.spacing == (0.5, 1)
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from ...model.object_rule import RuleOptions
 from ...utils.progress import Progress
 from ..export.outlines import write_outlines
 from ..masks import read_mask
-from ..read import read_image
+from ..read import read_stored
 from ..sources import files_of, open_source
 from ..write_labels import check_outside_zarr
 from .inputs import Inputs
@@ -84,7 +84,7 @@ def _find(
     which: int | str | None,
     options: RuleOptions,
 ) -> Objects:
-    labels = read_image(label_path) if label_path else image
+    labels = read_stored(label_path) if label_path else image
     if "S" in (labels.axes or ""):  # a palette's numbers, or the mask of a picture
         numbers = read_mask(label_path or files_of(source)[0])
         labels = replace(labels, data=numbers, axes="YX", channel_names=None)

@@ -25,14 +25,7 @@ def outline_ending(program: str | None) -> str | None:
 def write_objects(found: Objects, image: Micrograph, labels_path: Path, rows_path: Path) -> Record:
     """Write one image's objects, and return what its record must hold for `write_tables`."""
     stack, counts = found.stack, found.counts
-    write_labels(
-        labels_path,
-        found.labels,
-        stack.axes,
-        stack.given_spacing,
-        time_step=image.time_step,
-        origin=image.origin,
-    )
+    write_labels(labels_path, found.labels, stack.axes, stack.given_spacing, like=image)
     # Images with and without a spacing may share the table, and scikit-image's names have no unit.
     table = found.table.assign(unit="µm" if stack.is_calibrated else "px")
     with replacing(rows_path) as draft:

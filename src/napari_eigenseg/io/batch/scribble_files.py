@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from ...pipeline.model import Model
-from ..read import read_image
+from ..read import read_stored
 from ..sources import find_images, stem_of
 from .inputs import Inputs
 
@@ -44,7 +44,7 @@ def read_scribbles(path: Path) -> Any:
     with suppress(OSError, Image.DecompressionBombError), Image.open(path) as picture:
         if picture.mode == "P" and getattr(picture, "n_frames", 1) == 1:
             return np.asarray(picture)
-    scribbles = read_image(path)
+    scribbles = read_stored(path)
     if "S" in (scribbles.axes or ""):
         raise ValueError("Scribbles must be class numbers, not colours. Save them as labels.")
     return scribbles.data
@@ -53,7 +53,7 @@ def read_scribbles(path: Path) -> Any:
 def with_names(model: Model, paths: Iterable[Path]) -> Model:
     """Give classes the names and colours that their scribbles were saved with."""
     for path in paths:
-        for label, (name, colour) in (read_image(path).legend or {}).items():
+        for label, (name, colour) in (read_stored(path).legend or {}).items():
             with suppress(ValueError):  # the class was not drawn, or another has its name
                 model = model.rename(label, name).recolour(label, colour)
     return model

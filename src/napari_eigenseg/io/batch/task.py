@@ -20,7 +20,7 @@ from ...settings import Settings
 from ...utils.progress import Progress, Stages
 from ..export.outlines import write_outlines
 from ..masks import read_mask
-from ..read import read_image
+from ..read import read_stored
 from ..sources import files_of, is_streamed, open_source
 from ..write_labels import check_replaceable, write_labels
 from .fingerprint import Fingerprint
@@ -144,14 +144,13 @@ class Task:
                 result.labels,
                 stack.axes,
                 stack.given_spacing,
+                like=image,
                 legend=job.legend,
-                time_step=image.time_step,
-                origin=image.origin,
                 progress=progress,
             )
             # Reading lazy labels back is quicker than working them out again.
             labels = (
-                read_image(self.labels_path)
+                read_stored(self.labels_path)
                 if self.is_streamed
                 else Micrograph(result.labels, label_axes(stack.axes))
             )

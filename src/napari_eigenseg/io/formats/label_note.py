@@ -4,6 +4,8 @@ import json
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .orientation import known
+
 _MARK = "Eigenseg labels with axes "
 
 
@@ -16,9 +18,12 @@ class LabelNote(NamedTuple):
     axes: str
     legend: Mapping[int, tuple[str, str]] | None = None
     origin: Mapping[str, float] | None = None
+    orientation: int = 1  # the image's
 
     def __str__(self) -> str:
-        fields = {"classes": self.legend, "origin_um": self.origin}
+        fields: dict[str, Any] = {"classes": self.legend, "origin_um": self.origin}
+        if self.orientation != 1:
+            fields["orientation"] = self.orientation
         return (f"{json.dumps(fields)} " if any(fields.values()) else "") + _MARK + self.axes
 
     @classmethod
@@ -29,4 +34,4 @@ class LabelNote(NamedTuple):
         fields = json.loads(before) if before.startswith("{") else {}
         classes = fields.get("classes") or {}
         legend = {int(label): (name, colour) for label, (name, colour) in classes.items()}
-        return cls(axes, legend or None, fields.get("origin_um"))
+        return cls(axes, legend or None, fields.get("origin_um"), known(fields.get("orientation")))

@@ -1,13 +1,15 @@
 """Reading PNG, JPEG and other single pictures."""
 
 import logging
+import struct
 from functools import partial
 from pathlib import Path
 
 import imagecodecs
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
+from . import orientation
 from .scene import Scene, Stored
 
 # libpng says this of every interlaced picture, and then decodes it correctly.
@@ -28,6 +30,7 @@ def _read(path: Path) -> Stored:
     with Image.open(path) as picture:
         if getattr(picture, "n_frames", 1) > 1 and picture.format != "MPO":  # a camera's JPEG
             raise ValueError("it is an animation; save its frames as a TIFF stack")
+        tag = _orientation(picture)
         if picture.format == "PNG":
             picture.verify()
             # Unlike Pillow, libpng keeps 16-bit colour, and turns every kind of tRNS into alpha.
@@ -36,4 +39,13 @@ def _read(path: Path) -> Stored:
             pixels = np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
         else:
             pixels = np.array(picture)
-    return Stored([pixels], "YXS"[: pixels.ndim])
+    return Stored([pixels], "YXS"[: pixels.ndim], orientation=tag)
+
+
+def _orientation(picture: Image.Image) -> int:
+    exif = Image.Exif()
+    try:
+        exif.load(picture.info.get("exif", b""))  # getexif() would decode a PNG's pixels
+    except (SyntaxError, struct.error):  # damaged, which need not cost the pixels
+        return 1
+    return orientation.known(exif.get(ExifTags.Base.Orientation))

@@ -7,7 +7,7 @@ them. `registry` says which reader takes which file.
 import itertools
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from uuid import uuid4
@@ -17,6 +17,7 @@ import numpy as np
 from ...arrays.axes import arrange
 from ...arrays.dask_compute import as_dask
 from ...arrays.micrograph import Micrograph
+from .orientation import turned, turned_lengths
 from .planes import MAX_BYTES, Planes
 from .units import spacing_along
 
@@ -37,6 +38,7 @@ class Stored:
     shown_axes: str | None = None  # if they are to be reordered, or any of length 1 come or go
     legend: Mapping[int, tuple[str, str]] | None = None
     banner: int | None = None  # the first row of an instrument's banner
+    orientation: int = 1  # as in TIFF and EXIF
 
     @property
     def is_lazy(self) -> bool:
@@ -67,18 +69,20 @@ def positions(
         yield " ".join(f"{words[axis]} {at}" for axis, at in indices.items()), indices
 
 
-def as_micrograph(stored: Stored) -> Micrograph:
+def as_micrograph(stored: Stored, upright: bool = False) -> Micrograph:
     """Decode a small image, or wrap each level of a large one in Dask."""
     finest = stored.levels[0]
     if not stored.is_lazy:
-        return _described(stored, [finest.load() if isinstance(finest, Planes) else finest])
+        pixels = finest.load() if isinstance(finest, Planes) else finest
+        return _described(stored, [pixels], upright)
     at_once = math.prod(finest.chunks) * finest.dtype.itemsize
     if at_once > MAX_BYTES:
         raise ValueError(
             f"{at_once / 2**30:,.1f} GiB of its pixels can only be decoded at once, and they may "
             f"take {MAX_BYTES // 2**30} GiB; crop it, or convert it to a tiled TIFF or OME-Zarr"
         )
-    return _described(stored, [as_dask(level, f"file-{uuid4().hex}") for level in stored.levels])
+    levels = [as_dask(level, f"file-{uuid4().hex}") for level in stored.levels]
+    return _described(stored, levels, upright)
 
 
 def as_placeholder(stored: Stored) -> Micrograph:
@@ -87,29 +91,35 @@ def as_placeholder(stored: Stored) -> Micrograph:
     return _described(stored, [np.broadcast_to(np.zeros((), finest.dtype), finest.shape)])
 
 
-def _described(stored: Stored, levels: list[Any]) -> Micrograph:
-    steps = {axis: step for axis, step in stored.steps.items() if step}
+def _described(stored: Stored, levels: list[Any], upright: bool = False) -> Micrograph:
     if stored.banner is not None:
         levels = [_without_banner(levels[0], stored.axes, stored.banner)]
+    turn = stored.orientation if upright else 1
+    levels = [turned(level, stored.axes, turn) for level in levels]
+    steps = {axis: step for axis, step in turned_lengths(stored.steps, turn).items() if step}
+    image = Micrograph(
+        None, recorded_steps=steps, orientation=stored.orientation, is_turned=turn != 1
+    )
     axes = _one_channel_axis(stored.axes)
     levels = [_joined_channels(level, stored.axes, axes) for level in levels]
     if not {"Y", "X"} <= set(axes) <= set("TZYXCS") or len(set(axes)) < len(axes):
-        return Micrograph(levels[0], coarser=tuple(levels[1:]), recorded_steps=steps)
+        return replace(image, data=levels[0], coarser=tuple(levels[1:]))
 
     shown = stored.shown_axes or axes
     data, *coarser = (arrange(level, axes, shown) for level in levels)
-    spacing, starts = spacing_along(shown, steps), stored.origin or {}
+    spacing, starts = spacing_along(shown, steps), turned_lengths(stored.origin, turn)
     origin = tuple(starts.get(axis, 0.0) for axis in shown if axis in "ZYX")
-    return Micrograph(
-        data,
-        shown,
-        spacing,
-        _distinct_names(stored.names, data.shape[shown.index("C")]) if "C" in shown else None,
-        tuple(coarser),
+    names = _distinct_names(stored.names, data.shape[shown.index("C")]) if "C" in shown else None
+    return replace(
+        image,
+        data=data,
+        axes=shown,
+        spacing=spacing,
+        channel_names=names,
+        coarser=tuple(coarser),
         time_step=steps.get("T") if "T" in shown else None,
         origin=origin if spacing and any(origin) else None,
         legend=stored.legend,
-        recorded_steps=steps,
     )
 
 

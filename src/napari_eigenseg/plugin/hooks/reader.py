@@ -14,7 +14,7 @@ from ...arrays.limits import is_large
 from ...arrays.micrograph import Micrograph
 from ...io.formats.registry import format_of
 from ...io.project import ENDING
-from ...io.read import describe, list_scenes, read_image
+from ...io.read import describe, list_scenes, read_stored
 from ...io.sources import stem_of
 from ...model.legend import MAX_LABEL, ClassStyle
 from ..layers.layer_data import LEGEND, LayerData, as_channel_layers, as_layer, calibration
@@ -62,7 +62,7 @@ def _select_last(viewer: napari.Viewer, path: str, count: int) -> None:
 
 
 def scene_layers(path: str, scene: str | None) -> list[LayerData]:
-    image = read_image(path, scene)
+    image = read_stored(path, scene)
     if Path(path).name.lower().endswith(_ENDINGS) or image.legend:
         return [_labels_layer(Path(path).stem.removesuffix(".ome"), image)]
     name = stem_of(path) if scene is None else f"{stem_of(path)} {scene}"

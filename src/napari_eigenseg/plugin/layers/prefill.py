@@ -16,7 +16,7 @@ from ...arrays.channels import default_names
 from ...arrays.micrograph import Micrograph
 from ...io.formats.registry import PICTURE, format_of
 from ...io.formats.scene import as_placeholder
-from ...io.read import is_coded, read_image, read_metadata, scenes_in
+from ...io.read import is_coded, read_metadata, read_stored, scenes_in
 from .layer_data import EXCLUDED
 
 _SCENES_COMPARED = 16  # with a layer that names none; opening all wells of a plate would be slow
@@ -44,13 +44,13 @@ def describe_layer(layer: Image) -> Micrograph:
 
 
 def pixels_of(layer: Image) -> Any:
-    """Return a plain layer's pixels as `read_image` would: decoded, and with any banner masked."""
+    """Return a plain layer's pixels as `read_stored` would: decoded, and with any banner masked."""
     pixels, path, excluded = layer.data, layer.source.path, layer.metadata.get(EXCLUDED)
     if path and layer.source.reader_plugin == "napari":
         if is_coded(Path(path)):
             with suppress(ValueError, OSError):
                 if np.array_equal(pixels, iio.imread(path)):  # or they have been changed since
-                    pixels = np.asarray(read_image(path, 0))
+                    pixels = np.asarray(read_stored(path, 0))
         if file := read_metadata(path) if Path(path).is_file() else None:
             excluded = np.ma.getmask(file.data)
     return np.ma.MaskedArray(pixels, excluded) if np.shape(excluded) == pixels.shape else pixels

@@ -15,6 +15,7 @@ import tifffile
 from tifffile import TiffFile, TiffPageSeries
 
 from ....utils.types import Array
+from .. import orientation
 from ..planes import Planes, Region, in_order
 from ..scene import Scene, Stored, is_extra, positions
 from .metadata import tiff_metadata
@@ -137,7 +138,8 @@ def _describe(path: Path, open_series: OpenSeries, place: Mapping[str, int]) -> 
         shape, dtype, axes = decoding.outcome(series.shape, series.dtype, series.axes)
         is_chunked = series.is_pyramidal or (page.is_tiled and len(page.dataoffsets) > 1)
         whole = Planes(path, in_order(()), shape, dtype, partial(_read_all, open_series, decoding))
-        stored = Stored([whole], axes, steps, names, banner=banner_row(file))
+        tag = orientation.known(page.tags.valueof("Orientation"))
+        stored = Stored([whole], axes, steps, names, banner=banner_row(file), orientation=tag)
         if (place or is_chunked or stored.is_lazy) and all(map(_has_plain_pages, series.levels)):
             levels = [
                 _paged(path, level, Segments(open_series, number, decoding), decoding, place)
@@ -161,7 +163,8 @@ def _describe(path: Path, open_series: OpenSeries, place: Mapping[str, int]) -> 
     stored = replace(stored, axes=axes.replace("E", "C"))  # wavelengths
     # Another program may have kept the note, but added an axis.
     if note and set(axes) <= set(note.axes) <= set("TZYX"):
-        return replace(stored, shown_axes=note.axes, legend=note.legend, origin=note.origin)
+        stored = replace(stored, shown_axes=note.axes, legend=note.legend, origin=note.origin)
+        return replace(stored, orientation=note.orientation)
     return stored
 
 

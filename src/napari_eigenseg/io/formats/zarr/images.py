@@ -92,9 +92,8 @@ def _describe(folder: Path) -> Stored:
         shown = axes.replace("Z", "")  # converters pad a plane to 5D, which must not cost its scale
     names = [channel.get("label") for channel in (fields.get("omero") or {}).get("channels", [])]
     legend = _legend(fields["image-label"]) if "image-label" in fields else None
-    return Stored(
-        levels, axes, steps, names, True, origin, None if shown == axes else shown, legend
-    )
+    turn, shown_axes = note.orientation if note else 1, None if shown == axes else shown
+    return Stored(levels, axes, steps, names, True, origin, shown_axes, legend, orientation=turn)
 
 
 def _letter(axis: Fields) -> str:
