@@ -1,18 +1,24 @@
 """Measure batches: their time, what normalization gains, and how well flags find failures.
 
-    python benchmarks/batch.py time [--images 60] [--side 2048]
+    python benchmarks/batch.py time [--images 60] [--side 2048] [--against OTHER/src]
     python benchmarks/batch.py transfer --data FOLDER [--learned]
     python benchmarks/batch.py flags --data FOLDER [--unaided] [--rounds 4]
     python benchmarks/batch.py mixed --data FOLDER
 
-`time` also runs on the release, for comparison. docs/data.md lists the images of the others.
+`time` runs the commands from start to exit, in turns with those of any other source trees.
+docs/data.md lists the images of the other tasks.
 """
 
 import argparse
+import os
+import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from time import perf_counter, process_time
+from subprocess import DEVNULL
+from time import perf_counter
 
 import numpy as np
 import tifffile
@@ -20,23 +26,46 @@ from common import micrograph
 from scoring.cases import SETS, Case, read_cases
 from scoring.measures import matched_iou, named_iou
 
-from napari_eigenseg import fit, run_batch
+from napari_eigenseg import fit
 
 BAD, GOOD = 0.25, 0.05  # how far an image scores under its set's best
 
 
-def time_batch(count: int, side: int) -> None:
-    image = micrograph(side)
-    model = fit([image], 3)
+def run_command(tree: str | None, *arguments: object) -> tuple[float, float]:
+    """Return the wall and CPU seconds of `eigenseg`, from start to exit."""
+    command = [sys.executable, "-c", "from napari_eigenseg.cli import app; app()"]
+    variables = os.environ | ({"PYTHONPATH": tree} if tree else {})
+    start, before = perf_counter(), os.times()
+    subprocess.run([*command, *map(str, arguments)], env=variables, check=True, stdout=DEVNULL)
+    after = os.times()
+    return perf_counter() - start, sum(after[2:4]) - sum(before[2:4])
+
+
+def time_batch(count: int, side: int, trees: list[str | None], rounds: int) -> None:
+    """Run the trees in turns, after a short batch in which each compiles."""
+    image, times = micrograph(side), {}
     with tempfile.TemporaryDirectory() as folder:
+        (images := Path(folder, "images")).mkdir()
+        fitted, applied = Path(folder, "fitted"), Path(folder, "applied")
         for number in range(count):
-            tifffile.imwrite(f"{folder}/{number}.tif", np.roll(image, 7 * number, axis=0))
-        run_batch(model, f"{folder}/0.tif", f"{folder}/warm-up")
-        wall, cpu = perf_counter(), process_time()
-        seconds = run_batch(model, folder, f"{folder}/results").seconds
-        wall, cpu = perf_counter() - wall, process_time() - cpu
-    print(f"{wall:.2f} s, and {cpu:.2f} s of CPU time. The stages overlap:")
-    print(*(f"  {stage} {value:.2f} s" for stage, value in seconds.items()), sep="\n")
+            tifffile.imwrite(images / f"{number}.tif", np.roll(image, 7 * number, axis=0))
+        for tree in trees:
+            run_command(tree, "segment", *sorted(images.iterdir())[:2], "-k", 3, "-o", fitted)
+            shutil.rmtree(fitted)
+        for tree in trees * rounds:
+            for command, *arguments in (
+                ("segment", images, "-k", 3, "-o", fitted),
+                ("apply", fitted / "model.json", images, "-o", applied),
+            ):
+                seconds = run_command(tree, command, *arguments)
+                times.setdefault(command, {}).setdefault(tree, []).append(seconds)
+            shutil.rmtree(fitted)
+            shutil.rmtree(applied)
+    for command, by_tree in times.items():
+        medians = {tree: np.median(runs, axis=0) for tree, runs in by_tree.items()}
+        for tree, (wall, cpu) in medians.items():
+            ratio = f"; {medians[trees[0]][0] / wall:.2f} times as fast" if tree != trees[0] else ""
+            print(f"{command:8}{tree or 'this version'}: {wall:.2f} s, {cpu:.2f} s of CPU{ratio}")
 
 
 def splits(data: Path, rounds: int) -> Iterator[tuple[str, list[Case], list[Case]]]:
@@ -99,19 +128,20 @@ def main() -> None:
     parser.add_argument("--data", type=Path)
     parser.add_argument("--images", type=int, default=60)
     parser.add_argument("--side", type=int, default=2048)
-    parser.add_argument("--rounds", type=int, default=4)
+    parser.add_argument("--rounds", type=int)
+    parser.add_argument("--against", nargs="+", default=[])
     parser.add_argument("--modes", nargs="+", default=["none", "background", "image", "auto"])
     parser.add_argument("--learned", action="store_true")
     parser.add_argument("--unaided", action="store_true")
     args = parser.parse_args()
     if args.task == "time":
-        time_batch(args.images, args.side)
+        time_batch(args.images, args.side, [*args.against, None], args.rounds or 1)
     elif args.data is None:
         parser.error(f"{args.task} needs --data")
     elif args.task == "transfer":
         compare_modes(args.data, args.modes, "learned" if args.learned else None)
     elif args.task == "flags":
-        rate_flags(args.data, args.rounds, args.unaided)
+        rate_flags(args.data, args.rounds or 4, args.unaided)
     else:
         fit_mixed(args.data)
 

@@ -10,7 +10,7 @@ import typer
 from typer import Argument, Option
 
 from ..settings import CONTROLS, Settings
-from .console import FAILED, FLAGGED, Commands, name_each_image, say, usage_errors
+from .console import FAILED, FLAGGED, Commands, engine, name_each_image, say, usage_errors
 from .options import IMAGES, OBJECTS, RULE, Folder, Images, with_options
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ _LABELS = Option(
 
 @app.command()
 @with_options()
+@engine()
 def segment(
     images: Images, output: Folder, each: Annotated[bool, _EACH] = False, **options: Any
 ) -> None:
@@ -62,6 +63,7 @@ def segment(
 
 @app.command()
 @with_options("zarr", "device", "outlines")
+@engine()
 def fit(
     images: Images,
     output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
@@ -93,6 +95,7 @@ def fit(
 
 @app.command()
 @with_options("channels", "scribbles", *CONTROLS)
+@engine()
 def apply(
     model: Annotated[Path, Argument(help="A saved model.")],
     images: Images,
@@ -115,6 +118,7 @@ def apply(
 
 @app.command()
 @with_options("channels", "scribbles", "zarr", "device", "scheduler", *CONTROLS)
+@engine()
 def measure(
     images: Images, output: Folder, labels: Annotated[Path | None, _LABELS] = None, **options: Any
 ) -> None:
@@ -132,6 +136,7 @@ def measure(
 
 @app.command()
 @with_options("zarr", "device", "scheduler", "scribbles", "recursive", *OBJECTS)
+@engine()
 def spectrum(
     image: Annotated[str, Argument(help="An image file, or a sample.")],
     output: Annotated[Path, Option("--output", "-o", help="A .png, .svg, .pdf or .csv file.")],

@@ -1,9 +1,12 @@
 """What the commands print, and their exit statuses."""
 
+import atexit
+import gc
 import io
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from typing import Any
 
 import typer
@@ -42,6 +45,25 @@ def name_each_image() -> Progress:
             typer.echo(f"{fraction:4.0%} {source}")
 
     return progress
+
+
+@contextmanager
+def engine() -> Iterator[None]:
+    """Import the engine, out of the garbage collector's sight.
+
+    Modules never become garbage, and searching them again and again takes a third of a short run.
+    """
+    gc.disable()
+    try:
+        import_module("..io.batch.run", __package__)
+    finally:
+        gc.freeze()
+        gc.enable()
+    atexit.register(gc.freeze)  # Python searches them several times more as it exits
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 @contextmanager

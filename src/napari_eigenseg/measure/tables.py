@@ -7,13 +7,15 @@ import numpy as np
 
 from ..arrays.stack import Box, Stack
 from ..model.legend import Legend, style_of
-from ..utils.jit import compiled
+from ..utils.jit import compiled_sum
 from ..utils.progress import Progress, Report, Stages, ignore
 from ..utils.types import Array
 from .blocks import channel_titles, compact, size_columns, visit_tiles, with_time
 
 if TYPE_CHECKING:
     from pandas import DataFrame
+
+_STRETCH = 512  # pixels: enough to vectorise, yet so few that they hold few labels
 
 
 def class_table(
@@ -96,27 +98,30 @@ def _add_up(stack: Stack, box: Box, labels: Array) -> Array:
     else:
         present, rows = compact(labels)
     sums = np.zeros((len(present), 1 + 2 * stack.n_channels))
-    _accumulate(np.ascontiguousarray(rows, np.int32), stack.read([box])[:, 0], sums)
+    values = np.ascontiguousarray(stack.read([box])).reshape(stack.n_channels, -1)
+    _accumulate(np.ascontiguousarray(rows, np.int32).ravel(), values, sums)
     found = np.column_stack([np.full(len(present), box.frame), present, sums])
     return np.asarray(found[(present > 0) & (sums[:, 0] > 0)])
 
 
-@compiled
+@compiled_sum
 def _accumulate(rows: Array, values: Array, sums: Array) -> None:
-    depth, height, width = rows.shape
-    for z in range(depth):
-        for y in range(height):
-            line, start = rows[z, y], 0
-            while start < width:  # a run of one label at a time
-                row, stop = line[start], start + 1
-                while stop < width and line[stop] == row:
-                    stop += 1
-                sums[row, 0] += stop - start
-                for channel in range(len(values)):
-                    total, count = 0.0, 0
-                    for value in values[channel, z, y, start:stop]:
-                        if value - value == 0:
-                            total, count = total + value, count + 1
-                    sums[row, 1 + 2 * channel] += total
-                    sums[row, 2 + 2 * channel] += count
-                start = stop
+    """Pass over each stretch once for each label in it. With no branches, that vectorises."""
+    none = np.int32(len(sums))
+    for start in range(0, len(rows), _STRETCH):
+        line, row = rows[start : start + _STRETCH], np.int32(0)
+        while row < none:
+            following, pixels = none, np.int32(0)
+            for at in range(len(line)):
+                following = min(following, line[at] if line[at] > row else none)
+                pixels = np.int32(pixels + (line[at] == row))
+            sums[row, 0] += pixels
+            for channel in range(len(values) if row else 0):
+                part, total, count = values[channel, start : start + _STRETCH], 0.0, np.int32(0)
+                for at in range(len(line)):
+                    counts = (line[at] == row) & (abs(part[at]) < np.inf)
+                    total += part[at] if counts else 0.0
+                    count = np.int32(count + counts)
+                sums[row, 1 + 2 * channel] += total
+                sums[row, 2 + 2 * channel] += count
+            row = following

@@ -15,7 +15,8 @@ from ...pipeline.model import Model
 from ...pipeline.request import Request
 from ...pipeline.selection import MOST_IMAGES, portrait, representatives
 from ...settings import Settings
-from ...utils.progress import Progress, Stages
+from ...utils.progress import Progress, Report, Stages
+from ...utils.threads import map_threaded
 from ...utils.types import Array
 from ..masks import read_mask
 from ..sources import open_source
@@ -43,9 +44,7 @@ def fit_files(
     drawn = find_scribbles(inputs, scribbles) if scribbles else {}
     files, stages = _Files(inputs), Stages(progress)
     with stages("Reading") as report:
-        for number, source in enumerate(inputs.sources, start=1):
-            files.look_at(source)
-            report(number / len(inputs.sources))
+        files.look_at_all(report)
     usable = files.commonest_kind(preferred=drawn)
     if lost := next((source for source in drawn if source in files.failed), None):
         raise ValueError(f"{lost} has scribbles, but cannot be used: {files.failed[lost]}")
@@ -84,7 +83,14 @@ class _Files:
         self.portraits: dict[str, Array] = {}
         self.failed: dict[str, str] = {}
 
-    def look_at(self, source: str) -> None:
+    def look_at_all(self, report: Report) -> None:
+        sources = self._inputs.sources
+        map_threaded(self._look_at, sources, report)
+        # The threads finish in any order, on which the model must not depend.
+        self._kinds = {source: self._kinds[source] for source in sources if source in self._kinds}
+        self.failed = {source: self.failed[source] for source in sources if source in self.failed}
+
+    def _look_at(self, source: str) -> None:
         with self._failing(source):
             used = (stack := self._open(source)).with_channels(self._inputs.channels)
             self.portraits[source] = portrait(used)

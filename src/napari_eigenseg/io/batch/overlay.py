@@ -21,27 +21,17 @@ def write_overlay(
     path: Path, thumbnail: Path, image: Micrograph, labels: Micrograph, legend: Legend | None
 ) -> None:
     """Write the middle slice of the first frame, beside a copy tinted by its labels."""
-    classes, values = _thumbnail(labels)[..., 0], _thumbnail(image).astype(np.float32)
-    for axis, size in enumerate(classes.shape):  # two pyramids' levels need not match
-        values = values.take(np.arange(size) * values.shape[axis] // size, axis)
-    has_samples = "S" in str(image.axes)
-    if has_samples and values.shape[-1] in (2, 4):
-        values = np.where(values[..., -1:] > 0, values[..., :-1], np.nan)
-    values, is_rgb = values[..., :3], has_samples and values.shape[-1] == 3
-    shown = values[::2, ::2][np.isfinite(values[::2, ::2]).all(axis=-1)]
-    if is_rgb and image.dtype == np.uint8:
-        values /= 255
-    elif len(shown):
-        low, high = np.percentile(shown, [0.1, 99.9], axis=None if is_rgb else 0)
-        values = (values - low) / np.where(high > low, high - low, 1)
-    # One channel is grey; two are magenta and green.
-    plain = 255 * np.nan_to_num(values).clip(0, 1)[..., np.arange(3) % values.shape[-1]]
-
-    colours = np.zeros((int(classes.max()) + 1, 3), np.float32)
+    classes, values = _thumbnail(labels)[..., 0], _thumbnail(image)
+    for axis, size in enumerate(classes.shape):
+        if values.shape[axis] != size:  # two pyramids' levels need not match
+            values = values.take(np.arange(size) * values.shape[axis] // size, axis)
+    plain = _as_rgb(values, "S" in str(image.axes))
+    palette = np.zeros((int(classes.max()) + 1, 3), np.uint8)
     for label in np.flatnonzero(np.bincount(classes.ravel())[1:]).tolist():
-        colours[label + 1] = ImageColor.getrgb(style_of(label + 1, legend).colour)
-    tinted = np.where(classes[..., None] > 0, (plain + colours[classes]) / 2, plain)
-    picture = np.ascontiguousarray(np.hstack([plain, tinted]), np.uint8)
+        palette[label + 1] = ImageColor.getrgb(style_of(label + 1, legend).colour)
+    tinted = plain // 2 + (palette // 2).take(classes, axis=0)
+    tinted[classes == 0] = plain[classes == 0]
+    picture = np.hstack([plain, tinted])
     with replacing(path) as draft:
         # Pillow tries every filter on every row, which takes four times as long and saves 4%.
         draft.write_bytes(png_encode(picture, level=1, strategy=Z_RLE, filter=PNG.FILTER.SUB))
@@ -53,6 +43,23 @@ def write_thumbnail(path: Path, overlay: Image.Image) -> None:
     overlay.thumbnail((2 * _THUMBNAIL_SIDE, _THUMBNAIL_SIDE), Image.Resampling.BOX)
     with replacing(path) as draft:
         overlay.save(draft, "JPEG", quality=70)
+
+
+def _as_rgb(values: Array, has_samples: bool) -> Array:
+    """Return bytes to show: colours as they are stored, and other values stretched."""
+    is_rgb = has_samples and values.shape[-1] >= 3
+    is_stretched = not (is_rgb and values.dtype == np.uint8)
+    if has_samples and values.shape[-1] in (2, 4):
+        values = np.where(values[..., -1:] > 0, values[..., :-1], np.nan if is_stretched else 0)
+    if is_stretched:
+        values = values[..., :3].astype(np.float32)
+        shown = values[::2, ::2][np.isfinite(values[::2, ::2]).all(axis=-1)]
+        if len(shown):
+            low, high = np.percentile(shown, [0.1, 99.9], axis=None if is_rgb else 0)
+            values = (values - low) / np.where(high > low, high - low, 1)
+        values = (255 * np.nan_to_num(values).clip(0, 1)).astype(np.uint8)
+    # One channel is grey; two are magenta and green.
+    return np.dstack([values[..., at % values.shape[-1]] for at in range(3)])
 
 
 def _thumbnail(image: Micrograph) -> Array:
