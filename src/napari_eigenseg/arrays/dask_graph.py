@@ -5,7 +5,7 @@
 
 import itertools
 import uuid
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from ..utils.progress import Report
 from ..utils.types import Array
 from .axes import arrange, label_axes
 from .backends import ArrayPixels, JoinedPixels, Pixels
-from .dask_compute import load
+from .dask_compute import computed_blocks, load
 from .lazy import LazyPixels
 from .stack import Box, PendingRescaling, Stack, Zyx
 
@@ -50,6 +50,20 @@ def gather(
 ) -> list[Any]:
     """Return what ``work`` gives for each block."""
     return list(load(_objects(stack, _blocks(stack)[1], work, further, halo), report).flat)
+
+
+def stream(
+    stack: Stack,
+    work: BlockWork,
+    boxes: Mapping[tuple[int, ...], Box],
+    report: Report,
+    *further: Pixels,
+    halo: Zyx = (0, 0, 0),
+) -> Iterator[tuple[Box, Any]]:
+    """Yield each box of a grid with what ``work`` gives for it, computing a few at a time."""
+    outcomes = _objects(stack, boxes, work, further, halo)
+    for place, outcome in computed_blocks(outcomes, np.ndarray.item, report):
+        yield boxes[place], outcome
 
 
 def guarded(
