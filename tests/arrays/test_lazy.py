@@ -29,6 +29,7 @@ from napari_eigenseg import (
 from napari_eigenseg.arrays import dask_compute, dask_graph, limits
 from napari_eigenseg.cli import app
 from napari_eigenseg.io import phantoms
+from napari_eigenseg.measure import tables
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -150,9 +151,11 @@ def stored(monkeypatch):
     return model, image, model.predict(image)
 
 
-def test_a_batch_streams_a_large_image(stored):
+def test_a_batch_streams_a_large_image(stored, monkeypatch):
     model, image, labels = stored
-    report = run_batch(model, "in.zarr", "out")
+    with monkeypatch.context() as patch:
+        patch.delattr(tables, "visit_tiles")  # the table needs no second pass
+        report = run_batch(model, "in.zarr", "out")
     assert_array_equal(read_image("out/in.labels.ome.zarr").data, labels)
     expected = class_table(labels, image, spacing=(2, 2))
     pd.testing.assert_frame_equal(report.table[expected.columns], expected)
@@ -179,6 +182,8 @@ def test_the_command_line_works_on_a_cluster(stored, cluster):
     assert outcome.exit_code == 0, outcome.output
     assert_array_equal(read_image("out/in.labels.ome.zarr").data, stored[2])
     assert len(set(finished.workers)) == 2
+    counts = np.bincount(stored[2].ravel())[1:]
+    assert_array_equal(pd.read_csv("out/classes.csv")["pixels"], counts)
 
 
 def test_killing_a_worker_changes_no_label(cluster, monkeypatch):

@@ -13,6 +13,7 @@ from distributed import Client
 from files import ENDINGS, noise, read_both, snapshot
 from numpy.testing import assert_array_equal
 from PIL import Image
+from scenes import Counted
 
 from napari_eigenseg.io.read import read_image
 from napari_eigenseg.io.write_labels import write_labels
@@ -197,6 +198,13 @@ def test_large_labels_become_a_tiled_pyramid(tmp_path, is_lazy):
             assert_array_equal(level.asarray(), labels[:, :: 4**number, :: 4**number])
     image = read_image(path)
     assert (image.axes, image.spacing, len(image.coarser)) == ("ZYX", (2, 0.5, 0.5), 2)
+
+
+def test_a_lazy_volume_is_worked_out_once_for_a_tiff(tmp_path):
+    labels = noise(70, 20, 600)
+    write_labels(tmp_path / "a.tif", counted := Counted(labels, (32, 512, 512)))
+    assert set(counted.reads.values()) == {1}
+    assert_array_equal(tifffile.imread(tmp_path / "a.tif"), labels)
 
 
 def test_a_cluster_copies_a_tiled_tiff_to_a_pyramid(tmp_path, cluster):

@@ -1,6 +1,7 @@
 """Work on a lazy image as a Dask graph: one task for each block, given the chunks under it.
 
-`map_overlap` would do the same with a dozen tasks and several copies for each chunk.
+`map_overlap` takes a dozen tasks for each chunk, or after `rechunk` reads whole blocks for a halo.
+benchmarks/graphs.py compares them.
 """
 
 import itertools
@@ -36,11 +37,13 @@ def block_shape(shape: Sequence[int], channels: int = 1) -> Zyx:
     return tuple(block.tolist())
 
 
-def lazy_layers(stack: Stack, halo: Zyx, work: BlockWork, dtype: Any, layers: int) -> Any:
+def lazy_layers(
+    stack: Stack, halo: Zyx, work: BlockWork, dtype: Any, layers: int, *further: Pixels
+) -> Any:
     """Return lazy (layer, ...) values of the labels' shape; ``work`` gives (layer, z, y, x)."""
     sizes, boxes = _blocks(stack)
     placed = {(0, *place): box for place, box in boxes.items()}
-    name, graph = _graph(stack, halo, placed, lambda *arguments: work(*arguments)[:, None], ())
+    name, graph = _graph(stack, halo, placed, lambda *arguments: work(*arguments)[:, None], further)
     frames = da.Array(graph, name, ((layers,), *sizes), meta=np.empty((0,) * 5, dtype))
     return arrange(frames, "LTZYX", "L" + label_axes(stack.axes))
 

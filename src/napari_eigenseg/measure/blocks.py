@@ -43,6 +43,20 @@ def visit_tiles(
     return map_threaded(lambda box: work(raw, box, _fetch(raw, pixels, box, halo)), boxes, report)
 
 
+def visit_in_passing(
+    stack: Stack, labels: Any, work: Callable[[Stack, Box, Array], _Part], seen: dict[Box, Any]
+) -> Any:
+    """Return the same lazy labels. Computing a block puts what `visit_tiles` gives in ``seen``."""
+    from ..arrays.dask_graph import lazy_layers
+
+    def passing(stack: Stack, block: Box, labels: Pixels) -> Array:
+        seen[block] = _visit_block(work, (0, 0, 0), stack, block, labels)
+        return labels.fetch(block.selection)
+
+    pixels = stack.pixels_like_labels(labels, "labels")
+    return lazy_layers(raw_view(stack), (0, 0, 0), passing, labels.dtype, 1, pixels)[0]
+
+
 def channel_titles(stack: Stack) -> list[str]:
     """Return the channels' names, with their numbers where two are alike."""
     names = stack.channel_names

@@ -10,7 +10,7 @@ from ..model.legend import Legend, style_of
 from ..utils.jit import compiled_sum
 from ..utils.progress import Progress, Report, Stages, ignore
 from ..utils.types import Array
-from .blocks import channel_titles, compact, size_columns, visit_tiles, with_time
+from .blocks import channel_titles, compact, size_columns, visit_in_passing, visit_tiles, with_time
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -71,9 +71,28 @@ def class_table(
 def measure_classes(
     stack: Stack, labels: Array, legend: Legend | None, report: Report = ignore
 ) -> "DataFrame":
+    return _tabulate(stack, visit_tiles(stack, labels, _add_up, report), legend)
+
+
+class RunningTable:
+    """Measures lazy ``labels`` while they are written, so that the image is decoded only once."""
+
+    def __init__(self, stack: Stack, labels: Any) -> None:
+        self._stack = stack
+        self._seen: dict[Box, list[Array]] = {}
+        self.labels = visit_in_passing(stack, labels, _add_up, self._seen)
+
+    def finish(self, written: Any, legend: Legend | None, report: Report) -> "DataFrame":
+        if len(self._seen) < self.labels.npartitions:  # the sums stayed on a cluster's workers
+            return measure_classes(self._stack, written, legend, report)
+        sums = [part for block in sorted(self._seen) for part in self._seen[block]]
+        return _tabulate(self._stack, sums, legend)
+
+
+def _tabulate(stack: Stack, sums: list[Array], legend: Legend | None) -> "DataFrame":
     import pandas as pd  # slow to import, and segmenting does without it
 
-    found = np.concatenate(visit_tiles(stack, labels, _add_up, report))
+    found = np.concatenate(sums)
     keys = pd.MultiIndex.from_arrays(found[:, :2].T.astype(int), names=["frame", "label"])
     totals = pd.DataFrame(found[:, 2:], keys).groupby(level=keys.names).sum()
     known = sorted({*totals.index.get_level_values("label"), *(legend or ())})

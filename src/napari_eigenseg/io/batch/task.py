@@ -10,14 +10,14 @@ from ...arrays.dask_compute import load
 from ...arrays.micrograph import Micrograph
 from ...arrays.stack import Stack
 from ...measure.objects import Objects
-from ...measure.tables import measure_classes
+from ...measure.tables import RunningTable, measure_classes
 from ...model.legend import Legend, style_of
 from ...model.object_rule import ObjectRule
 from ...pipeline.model import Model
 from ...pipeline.request import Request
 from ...pipeline.result import Result, announce, cut_all, label_now
 from ...settings import Settings
-from ...utils.progress import Progress, Stages
+from ...utils.progress import Progress, Stages, ignore
 from ..export.outlines import write_outlines
 from ..masks import read_mask
 from ..read import read_stored
@@ -137,11 +137,12 @@ class Task:
         stack = Stack.of(image, spacing=job.inputs.spacing)
         if isinstance(job.model, Model):
             stack = job.model.signature.in_its_colours(stack)
+        running = RunningTable(stack, result.labels) if self.is_streamed else None
         with job.stages("Writing"):
             self.labels_path.parent.mkdir(parents=True, exist_ok=True)
             write_labels(
                 self.labels_path,
-                result.labels,
+                running.labels if running else result.labels,
                 stack.axes,
                 stack.given_spacing,
                 like=image,
@@ -158,7 +159,8 @@ class Task:
             write_overlay(self.overlay_path, thumbnail, image, labels, job.legend)
         findings: Record = {}
         with job.stages("Measuring"):
-            findings["table"] = measure_classes(stack, labels.data, job.legend).to_dict("records")
+            measure = running.finish if running else partial(measure_classes, stack)
+            findings["table"] = measure(labels.data, job.legend, ignore).to_dict("records")
         with job.stages("Writing"):
             if self.objects:
                 rows_path = job.ledger.object_rows_path(self.name)

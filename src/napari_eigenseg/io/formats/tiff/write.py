@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO, Any
@@ -19,6 +20,7 @@ from ..label_note import LabelNote
 _TILE = 512
 _SHRINK = 4  # from level to level, as in scanners' files
 _BLOCK = _SHRINK * _TILE  # makes exactly one tile of the next level
+_DEEPEST = 32  # slices in a block, as in those of lazy labels
 _LARGEST_IN_STRIPS = 2 * _BLOCK  # a viewer loads a plane of this side in a moment
 _EFFORT = 1  # of Deflate, which every reader has; it is enough for labels
 _CLASSIC_BYTES = 2**31  # beyond which offsets may need BigTIFF
@@ -71,8 +73,7 @@ class _Level:
     """Compressed tiles, which are put into a temporary file in any order."""
 
     def __init__(self, shape: tuple[int, ...], spool: IO[bytes]) -> None:
-        self.shape, self._spool = shape, spool
-        self.grid = (*shape[:-2], *(math.ceil(size / _TILE) for size in shape[-2:]))
+        self.shape, self.grid, self._spool = shape, _grid(shape), spool
         self._spans = np.zeros((*self.grid, 2), np.int64)
 
     def __setitem__(self, place: Place, tile: bytes) -> None:
@@ -101,16 +102,20 @@ def _pyramid(data: Any, spool: IO[bytes], report: Report) -> list[_Level]:
     while max((shape := levels[-1].shape)[-2:]) > 2 * _TILE:
         levels.append(_Level((*shape[:-2], *(-(-size // _SHRINK) for size in shape[-2:])), spool))
 
-    chunks = (1,) * (data.ndim - 2) + (_BLOCK, _BLOCK)
-    blocks = as_dask(data).rechunk(chunks)
-    for place, (tiles, shrunk) in computed_blocks(blocks, _compress_block, report):
-        for at, within in levels[0].under(place):
-            levels[0][at] = tiles[within]
-        for level in levels[1:2]:
-            level[place] = shrunk
+    # Slices that are worked out together are taken together, or each would repeat the work.
+    together = as_dask(data).chunksize[-3] if is_lazy(data) and data.ndim > 2 else 1
+    depth, side = min(together, _DEEPEST), _BLOCK if together == 1 else _TILE
+    chunks = (*(1,) * data.ndim, depth, side, side)[-data.ndim :]
+    steps = np.array([*chunks[:-2], side // _TILE, side // _TILE])
+    n_direct = 2 if side == _BLOCK else 1  # the levels of which a block makes whole tiles
+    work = partial(_compress_block, n_levels=min(n_direct, len(levels)))
+    for place, tiles in computed_blocks(as_dask(data).rechunk(chunks), work, report):
+        for level, corner, level_tiles in zip(levels, (place * steps, place), tiles, strict=False):
+            for within, tile in level_tiles.items():
+                level[tuple(np.add(corner, within))] = tile
 
     dtype = data.dtype.newbyteorder("=")
-    for finer, level in itertools.pairwise(levels[1:]):
+    for finer, level in itertools.pairwise(levels[n_direct - 1 :]):
         for place in np.ndindex(level.grid):
             block = np.zeros((_SHRINK, _TILE, _SHRINK, _TILE), dtype)
             for at, (down, across) in finer.under(place):
@@ -120,12 +125,22 @@ def _pyramid(data: Any, spool: IO[bytes], report: Report) -> list[_Level]:
     return levels
 
 
-def _compress_block(block: Array) -> tuple[dict[tuple[int, int], bytes], bytes]:
-    """Return a block's tiles by row and column, and the one that it makes in the next level."""
-    plane = block.reshape(height := block.shape[-2], width := block.shape[-1])
-    corners = itertools.product(range(0, height, _TILE), range(0, width, _TILE))
-    tiles = {(y // _TILE, x // _TILE): _compress(plane[y:, x:][:_TILE, :_TILE]) for y, x in corners}
-    return tiles, _compress(plane[::_SHRINK, ::_SHRINK])
+def _compress_block(block: Array, n_levels: int) -> list[dict[Place, bytes]]:
+    """Return a block's tiles in each of the finest levels, by their places within it."""
+    return [_tiles(block[..., :: _SHRINK**n, :: _SHRINK**n]) for n in range(n_levels)]
+
+
+def _tiles(values: Array) -> dict[Place, bytes]:
+    return {
+        (*plane, row, column): _compress(
+            values[*plane, _TILE * row :, _TILE * column :][:_TILE, :_TILE]
+        )
+        for *plane, row, column in np.ndindex(_grid(values.shape))
+    }
+
+
+def _grid(shape: tuple[int, ...]) -> tuple[int, ...]:
+    return (*shape[:-2], *(math.ceil(size / _TILE) for size in shape[-2:]))
 
 
 def _compress(values: Array) -> bytes:
