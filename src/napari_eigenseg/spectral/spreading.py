@@ -49,22 +49,26 @@ def spread_labels(
     kernels = [gaussian_kernel(at, graph.landmarks, graph.sigma) for at in (unknown, known.points)]
     rest, examples = (kernel @ extension for kernel in kernels)
     scales = sizes / np.sqrt((2 * (rest**2).mean(axis=0) + weights @ examples**2) / 3 + 1e-30)
-    rest, examples = ((part * scales).astype(np.float32) for part in (rest, examples))
-    truth = np.eye(k, dtype=np.float32)[:, known.targets] * weights
+    rest, examples = ((part * scales).astype(np.float32, order="F") for part in (rest, examples))
+    evenly = np.full(len(rest), 1 / len(rest), np.float32)
+    truth = np.eye(k, dtype=np.float32)[:, known.targets].copy() * weights
     # Slow eigenvectors curve the loss most. Stretching the others saves most of the iterations.
     stretch = 1 / np.sqrt(0.1 * sizes**2 + ridge)
 
     def loss(flat: Array, correction: float, doubt: float) -> tuple[float, Array]:
         coef = flat.reshape(k, -1) * stretch
-        fits, guesses = (_log_softmax(np.float32(coef) @ part.T) for part in (examples, rest))
-        claims = np.exp(guesses)
-        shares, entropies = claims.mean(axis=1) + _RAREST, -(claims * guesses).sum(axis=0)
-        value = correction * np.log(shares).mean() + doubt * entropies.mean()
-        value += ridge * (coef**2).sum() / 2 - (truth * fits).sum()
-        prices = correction / k / shares
-        pulls = claims * (prices[:, None] - prices @ claims - doubt * (guesses + entropies))
-        slope = (np.exp(fits) * weights - truth) @ examples + pulls @ rest / len(rest)
-        return float(value), ((slope + ridge * coef) * stretch).ravel()
+        fits = _log_softmax(np.float32(coef) @ examples.T)
+        value = ridge * np.vdot(coef, coef) / 2 - np.vdot(truth, fits)
+        slope = (np.exp(fits) * weights - truth) @ examples + ridge * coef
+        if correction or doubt:
+            guesses = _log_softmax(np.float32(coef) @ rest.T)
+            claims = np.exp(guesses)
+            shares, entropies = claims @ evenly + _RAREST, -(claims * guesses).sum(axis=0)
+            value += correction * np.log(shares).sum() / k + doubt * (entropies @ evenly)
+            prices = np.float32(correction / k) / shares
+            pulls = claims * (prices[:, None] - prices @ claims - doubt * (guesses + entropies))
+            slope += pulls @ rest / len(rest)
+        return float(value), (slope * stretch).ravel()
 
     descend = partial(minimize, loss, jac=True, method="L-BFGS-B", options=_STOPPING)
     # The prior correction pays most if any one class takes all. Examples that are hard to part, as

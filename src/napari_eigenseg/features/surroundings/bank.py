@@ -1,8 +1,8 @@
 """The filter bank from which scribbles choose. Broad features lie on coarse grids, for speed."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -11,36 +11,38 @@ from ...arrays.stack import Box, Stack, Zyx
 from ...utils.jit import compiled
 from ...utils.saved import POSITIVE, Saved, damaged, read_numbers
 from ...utils.types import Array
-from ..atrous import BLUR, ERODE, FLATTEN, atrous_filter
 from ..colour import ColourFeatures
 from ..learned.source import LearnedFeatures
 from ..position import PositionFeatures
 from ..projection import ChannelProjection
-from .derivatives import TEXTURES, energies, polarity, strengths, texture
-from .grid import Axes, Axis, Grid
+from .derivatives import TEXTURES
+from .grid import Axes, Axis, Grid, around, pixel_axes, strips
+from .pyramid import Pyramid
 
 HUES = 3  # the leading colour features, whose surroundings are described
-_MARGIN = 8  # nodes of the half grid around a box, which `describe` gets right too
-_REACH = 146 + 2 * _MARGIN  # of the broadest filter: five halvings, a blur, and the way back
+MARGIN = 7  # nodes of the half grid around a box: the most that `describe` can be asked for
+_REACH = 130  # of the broadest filter: five halvings, a blur, and the way back
+_STRIP = 2**17  # pixels that are read at a time, to stay in the cache
 _ZOOMS = (0.5, 8)  # limits to a later image's pixels for each fitted one; they bound the memory
-_FAINT_SPOTS = np.float32(0.03)  # weaker top-hats count as none; classes differ by about 1
 _DEPTHS, _MOST_SLICES = (2, 6), 8  # how far a volume is looked through, in pixel widths
+
+_Read = Callable[[Stack, Sequence[Box]], Array]
 
 
 class Description(NamedTuple):
     """The features of part of a slice, in the order of `FilterBank.groups`."""
 
     fine: Grid  # at the pixels
-    half: Grid  # at every second one
+    half: Grid  # at every second one: the fine features averaged, and then broader ones
     quarter: Grid
-    averaged: Grid  # the fine features on the half grid
 
     def at(self, rows: Array, columns: Array) -> Array:
         """Return the (feature, n) values of some pixels of the slice."""
-        pixels = self.fine.axes
+        fine, pixels = self.fine.values, self.fine.axes
         rows, columns = rows - pixels[0].nodes[0], columns - pixels[1].nodes[0]
-        coarse = (grid.at(pixels, rows, columns) for grid in (self.half, self.quarter))
-        return np.vstack([self.fine.values[:, rows, columns], *coarse])
+        half = self.half.holding(self.half.values[len(fine) :])
+        coarse = (grid.at(pixels, rows, columns) for grid in (half, self.quarter))
+        return np.vstack([fine[:, rows, columns], *coarse])
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,63 +70,32 @@ class FilterBank:
         return [(kind, count) for kind, count in fine + half + quarter if count]
 
     def halo(self, stack: Stack) -> Zyx:
-        halo = np.add(self._reach(stack), self.colour.halo(stack))
+        halo = np.add(self._reach(stack, MARGIN), self.colour.halo(stack))
         if self.learned:
-            halo = np.maximum(halo, np.add(self.learned.halo(stack), self._rim(stack)))
+            halo = np.maximum(halo, np.add(self.learned.halo(stack), self._rim(stack, MARGIN)))
         return tuple(halo.tolist())
 
-    def describe(self, stack: Stack, box: Box) -> Description:
-        """Describe a box that lies in one slice of the image."""
-        outer = box.grown((0, *self._reach(stack)[1:])).within(stack)
-        raw = self._read(stack, outer)
-        levels = self._levels(stack, raw.axes)
-        pyramid = [raw.holding(raw.values[:HUES]).resampled(levels[0])]
-        for axes in levels[1:]:
-            pyramid.append(pyramid[-1].resampled(axes))
-        half = pyramid[1].around(pixel_axes(box), _MARGIN)
-        quarter = pyramid[2].around(half.axes)
-        greys = (level.mixed(self.grain[None]) for level in pyramid[:4])
-        *slopes, coarse = [grey.holding(energies(grey.values[0])) for grey in greys]
+    def describe(self, stack: Stack, box: Box, margin: int = 0) -> Description:
+        """Describe a box that lies in one slice of the image, and ``margin`` nodes around it."""
+        outer = box.grown((0, *self._reach(stack, margin)[1:])).within(stack)
+        beside = box.grown(self._rim(stack, margin)).within(stack)
+        levels = self._levels(stack, pixel_axes(outer))
+        pyramid = Pyramid(levels, pixel_axes(box), margin, self.grain)
+        fine = self._read_pixels(stack, beside, outer, pyramid)
 
-        flat = _filtered(pyramid[1], FLATTEN, 5).cropped(half.axes)
-        surrounds = (pyramid[2], pyramid[4], _filtered(pyramid[5], BLUR, 1))
-        at_half = [flat.values, *(half.values - s.resampled(half.axes).values for s in surrounds)]
-        at_half.append(slopes[1].cropped(half.axes).values[1:3])
-        top_hats = _top_hats(pyramid[1])
-        at_half.append(top_hats.cropped(half.axes).values)
-
-        at_quarter = [slopes[2].cropped(quarter.axes).values[1:3]]
-        at_quarter.append(_extremes(pyramid[2], levels[3]).resampled(quarter.axes).values)
-        polarities = []
-        for level, energy in enumerate(slopes):
-            nearest = max(level + 1, 2)
-            near = reduce(Grid.resampled, levels[level + 1 : nearest + 1], energy)
-            broad = reduce(Grid.resampled, levels[nearest + 1 : 5], near)
-            for pooled in (near, broad):
-                found = pooled.holding(np.array(texture(pooled.values, pooled is broad)))
-                at_quarter.append(_onto(found, quarter.axes))
-            polarities.append(polarity(broad.values))
-        spots = np.log(reduce(Grid.resampled, levels[2:5], top_hats).values + _FAINT_SPOTS)
-        at_quarter.append(_onto(Grid(np.array([*polarities, *spots]), levels[4]), quarter.axes))
-        coarse = reduce(Grid.resampled, levels[4:], coarse)
-        at_quarter.append(_onto(coarse.holding(strengths(coarse.values)), quarter.axes))
+        offsets, hues = self._offsets(stack), len(self.grain)
+        sizes = np.cumsum([len(fine.values), pyramid.count_at_half, *[hues] * len(offsets)])
+        half = Grid.empty(sizes[-1], pyramid.half)
+        averaged, broad, *slices = np.split(half.values, sizes[:-1])
+        fine.averaged(half.axes, averaged)
+        at_quarter = pyramid.describe(broad)
+        here = half.holding(pyramid.colours.cropped(half.axes))
+        for apart, out in zip(offsets, slices, strict=True):
+            out[...] = self._slices(stack, beside, here, apart)
         if self.learned:
-            places = (axis.places for axis in quarter.axes)
+            places = (axis.places for axis in pyramid.quarter)
             at_quarter.append(self.learned.at_nodes(stack, box.frame, box.start[0], *places))
-
-        beside = box.grown(self._rim(stack)).within(stack)
-        at_half += [self._slices(stack, beside, half, apart) for apart in self._offsets(stack)]
-        at_pixels = [self._compressed(self.colour.transform(stack, [beside])[:, 0, 0])]
-        at_pixels.append(raw.cropped(pixel_axes(beside)).values)
-        if self.position:
-            at_pixels.append(self.position.transform(stack, [beside])[:, 0, 0])
-        fine = Grid(np.concatenate(at_pixels), pixel_axes(beside))
-        return Description(
-            fine,
-            half.holding(np.concatenate(at_half)),
-            quarter.holding(np.concatenate(at_quarter)),
-            fine.resampled(half.axes),
-        )
+        return Description(fine, half, Grid(np.concatenate(at_quarter), pyramid.quarter))
 
     def to_dict(self) -> Saved:
         return self.colour.to_dict() | {
@@ -165,13 +136,13 @@ class FilterBank:
         slices = (min(depth * self.pixel / stack.spacing[0], _MOST_SLICES) for depth in _DEPTHS)
         return [max(round(n), least) for least, n in enumerate(slices, 1)] if self.is_volume else []
 
-    def _reach(self, stack: Stack) -> Zyx:
-        spans = (math.ceil(_REACH * zoom) for zoom in self._zooms(stack))
+    def _reach(self, stack: Stack, margin: int) -> Zyx:
+        spans = (math.ceil((_REACH + 2 * margin) * zoom) for zoom in self._zooms(stack))
         return (max(self._offsets(stack), default=0), *spans)
 
-    def _rim(self, stack: Stack) -> Zyx:
+    def _rim(self, stack: Stack, margin: int) -> Zyx:
         """Return how far beyond a box the margin's nodes lie, with the pixels that they average."""
-        return (0, *(math.ceil((2 * _MARGIN + 6) * zoom) for zoom in self._zooms(stack)))
+        return (0, *(math.ceil((2 * margin + 6) * zoom) for zoom in self._zooms(stack)))
 
     def _levels(self, stack: Stack, pixels: Axes) -> list[Axes]:
         """Return six grids over these pixels, each twice as coarse as the last."""
@@ -182,15 +153,43 @@ class FilterBank:
             levels.append(tuple(map(Axis.covered, levels[-1], centres, steps)))
         return levels
 
-    def _read(self, stack: Stack, box: Box) -> Grid:
-        read = self.colour.transform if self.is_smoothed else self.colour.projection.read
-        return Grid(self._compressed(read(stack, [box])[:, 0, 0]), pixel_axes(box))
+    def _read_pixels(self, stack: Stack, box: Box, outer: Box, pyramid: Pyramid) -> Grid:
+        """Return a box's fine features, and give the pyramid the colours of an outer one."""
+        count = self.colour.count
+        fine = Grid.empty(
+            2 * count + (self.position.count if self.position else 0), pixel_axes(box)
+        )
+        for strip in strips(fine.axes, _STRIP):
+            fine.cropped(strip)[:count] = self._read(
+                self.colour.transform, stack, box, strip
+            ).values
+        for strip in strips(pyramid.levels[1], _STRIP // 4):
+            finest = around(pyramid.levels[0], strip, 3)
+            raw = self._raw(stack, outer, finest)
+            if (shared := around(fine.axes, raw.axes))[0].nodes:
+                fine.cropped(shared)[count : 2 * count] = raw.cropped(shared)
+            hues = raw.holding(raw.values[:HUES])
+            pyramid.add(hues if finest == raw.axes else hues.averaged(finest), strip)
+        if self.position:
+            fine.values[2 * count :] = self.position.transform(stack, [box])[:, 0, 0]
+        return fine
 
-    def _compressed(self, colours: Array) -> Array:
-        colours, gain = np.ascontiguousarray(colours), np.float32(1 / self.contrast)
-        for plane, centre in zip(colours, self.centre.astype(np.float32), strict=True):
-            _compress(plane.reshape(-1), centre, gain)
-        return colours
+    def _raw(self, stack: Stack, box: Box, level: Axes) -> Grid:
+        """Return the colours of those of a box's pixels that make up some nodes of a grid."""
+        pixels = pixel_axes(box)
+        if any((axis.origin, axis.step) != (0, 1) for axis in level):
+            level = around(pixels, level, math.ceil(2 * max(axis.step for axis in level)))
+        read = self.colour.transform if self.is_smoothed else self.colour.projection.read
+        return self._read(read, stack, box, level)
+
+    def _read(self, read: _Read, stack: Stack, box: Box, pixels: Axes) -> Grid:
+        """Return the compressed colours of some pixels in a box's slice."""
+        rows, columns = (axis.nodes for axis in pixels)
+        wanted = Box(box.frame, (box.start[0], rows[0], columns[0]), (1, len(rows), len(columns)))
+        colours = np.ascontiguousarray(read(stack, [wanted])[:, 0, 0])
+        centre, gain = self.centre.astype(np.float32), np.float32(1 / self.contrast)
+        _compress(colours.reshape(len(colours), -1), centre, gain)
+        return Grid(colours, pixels)
 
     def _slices(self, stack: Stack, box: Box, here: Grid, apart: int) -> Array:
         """Return the mean colour of the slices so far in front and behind."""
@@ -198,53 +197,17 @@ class FilterBank:
         for other in (z - apart, z + apart):
             there = here.values
             if 0 <= other < stack.shape[1]:
-                raw = self._read(stack, box._replace(start=(other, y, x)))
-                there = raw.holding(raw.values[:HUES]).resampled(here.axes).values
+                raw = self._raw(stack, box._replace(start=(other, y, x)), pixel_axes(box))
+                there = raw.holding(raw.values[:HUES]).averaged(here.axes).values
             total += np.where(np.isnan(there), here.values, there) / 2
         return total
 
 
-def pixel_axes(box: Box) -> Axes:
-    spans = zip(box.start[1:], box.shape[1:], strict=True)
-    return tuple(Axis(0, 1, range(start, start + size)) for start, size in spans)
-
-
-def doubling(levels: int) -> Array:
-    """Return the steps of an à trous filter."""
-    return np.repeat(2 ** np.arange(levels), 2).reshape(-1, 2)
-
-
-def _filtered(grid: Grid, kind: int, levels: int) -> Grid:
-    return grid.holding(atrous_filter(np.ascontiguousarray(grid.values), doubling(levels), kind))
-
-
-def _onto(grid: Grid, axes: Axes) -> Array:
-    is_same = grid.axes[0].step == axes[0].step
-    return (grid.cropped(axes) if is_same else grid.resampled(axes)).values
-
-
-def _signed(grid: Grid) -> Grid:
-    """Return the first colour and its negative, so that one erosion serves dark and bright."""
-    return grid.holding(np.array([grid.values[0], -grid.values[0]]))
-
-
-def _top_hats(half: Grid) -> Grid:
-    """Return how far bright and dark things up to about 30 pixels wide stand out."""
-    signed = _signed(half)
-    eroded = _filtered(signed, ERODE, 3)
-    negated_opening = _filtered(eroded.holding(-eroded.values), ERODE, 3)
-    return half.holding(np.abs(signed.values + negated_opening.values))
-
-
-def _extremes(quarter: Grid, eighth: Axes) -> Grid:
-    """Return the lowest and the negated highest of the first colour, within about 60 pixels."""
-    nearest = _filtered(_signed(quarter), ERODE, 1).resampled(eighth)
-    return _filtered(_filtered(nearest, ERODE, 3), BLUR, 2)
-
-
 @compiled
-def _compress(values: Array, centre: np.float32, gain: np.float32) -> None:
+def _compress(colours: Array, centre: Array, gain: np.float32) -> None:
     """Leave small differences from the centre as they are, and take the root of large ones."""
-    for i in range(len(values)):
-        value = (values[i] - centre) * gain
-        values[i] = value / np.sqrt(np.sqrt(np.float32(1) + value * value))
+    for f in range(len(colours)):
+        usual = centre[f]
+        for i in range(colours.shape[1]):
+            value = (colours[f, i] - usual) * gain
+            colours[f, i] = value / np.sqrt(np.sqrt(np.float32(1) + value * value))

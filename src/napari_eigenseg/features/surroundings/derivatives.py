@@ -4,16 +4,21 @@ import numpy as np
 
 from ...utils.jit import compiled
 from ...utils.types import Array
+from .grid import Axes, Grid, empty_planes
+from .resampling import Corner
 
-TEXTURES = 3  # features that `texture` gives
+ENERGIES, TEXTURES = 5, 3  # planes that `energies` and `texture` give
 _FAINT = np.float32(0.02)  # texture weaker than this counts as none; classes differ by about 1
 
 
-def energies(plane: Array) -> Array:
-    """Return planes of the slope, dark and bright ridges, and the slope times cos 2θ and sin 2θ."""
-    result = np.empty((5, *plane.shape), np.float32)
-    _differentiate(np.pad(plane, 1, constant_values=np.nan), result)
-    return result
+def energies(colours: Grid, grain: Array, axes: Axes) -> Grid:
+    """Return the slope, dark and bright ridges, and the slope times cos 2θ and sin 2θ.
+
+    They are those of the ``grain`` mix of the colours, at some of their nodes.
+    """
+    result, (rows, columns) = empty_planes(ENERGIES, axes), colours.window(axes)
+    _differentiate(colours.values, grain.astype(np.float32), (rows.start, columns.start), result)
+    return Grid(result, axes)
 
 
 def texture(pooled: Array, is_broad: bool) -> list[Array]:
@@ -40,10 +45,21 @@ def strengths(pooled: Array) -> Array:
 
 
 @compiled
-def _differentiate(padded: Array, out: Array) -> None:
+def _differentiate(colours: Array, grain: Array, corner: Corner, out: Array) -> None:
     zero, half, quarter = np.float32(0), np.float32(0.5), np.float32(0.25)
-    for y in range(out.shape[1]):
-        above, here, below = padded[y], padded[y + 1], padded[y + 2]
+    (top, first), lines = corner, np.full((3, out.shape[2] + 2), np.nan, np.float32)
+    start, stop = max(first - 1, 0), min(first + out.shape[2] + 1, colours.shape[2])
+    for y in range(-2, out.shape[1]):
+        above, here, below = lines[y % 3], lines[(y + 1) % 3], lines[(y + 2) % 3]
+        grey, is_inside = below[start - first + 1 :], 0 <= top + y + 1 < colours.shape[1]
+        for x in range(stop - start):
+            grey[x] = zero if is_inside else np.nan
+        for hue in range(len(colours) if is_inside else 0):
+            line, weight = colours[hue, top + y + 1, start:], grain[hue]
+            for x in range(stop - start):
+                grey[x] += weight * line[x]
+        if y < 0:
+            continue
         slopes, dark, bright, cosine, sine = out[0, y], out[1, y], out[2, y], out[3, y], out[4, y]
         for x in range(len(slopes)):
             centre = here[x + 1]

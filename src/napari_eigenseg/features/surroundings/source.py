@@ -13,47 +13,40 @@ from ...utils.saved import Saved, read_numbers
 from ...utils.types import Array
 from ..projection import ChannelProjection
 from ..source import FeatureSource
-from .bank import Description, FilterBank, pixel_axes
-from .grid import Axes, Grid
+from .bank import Description, FilterBank
+from .grid import Axes, Grid, mixed, pixel_axes
 
-# The latest fit's descriptions of whole slices, by frame and slice, so that labelling has them.
-_kept: WeakKeyDictionary[Stack, tuple[FilterBank, dict[tuple[int, int], Description]]]
-_kept = WeakKeyDictionary()
+# The latest fit's descriptions of tiles, with their margins, so that labelling has them.
+_kept: WeakKeyDictionary[Stack, tuple[FilterBank, dict[Box, Description]]] = WeakKeyDictionary()
 
 
 def keep_descriptions(bank: FilterBank, found: Sequence[tuple[Stack, Box, Description]]) -> None:
-    """Keep these descriptions of whole slices, and drop any earlier ones."""
+    """Keep these descriptions, and drop any earlier ones."""
     _kept.clear()
     for stack, box, description in found:
-        _kept.setdefault(stack, (bank, {}))[1][box.frame, box.start[0]] = description
+        _kept.setdefault(stack, (bank, {}))[1][box] = description
 
 
 class Patch(NamedTuple):
-    """The features of a box in one slice, in parts that are only added up where wanted."""
+    """The features of a box in one slice: on the half grid, and at pixels only where wanted."""
 
     pixels: Axes
-    fine: Grid  # the bank's, unmixed
+    nodes: Grid
+    fine: Grid  # the bank's features at the pixels, and somewhat beyond
+    averaged: Grid  # those on the half grid, which are part of the nodes' features
     fine_mixing: Array
-    coarse: Grid  # all other features' share, on the half grid
-    averaged: Grid  # the fine features on that grid, unmixed
 
     def at(self, rows: Array, columns: Array) -> Array:
         """Return the (feature, n) values of some of the box's pixels."""
-        fine = self.fine.holding(self.fine.values[:, None, rows, columns])
-        values = self.coarse.at(self.pixels, rows, columns)
-        values += fine.mixed(self.fine_mixing).values[:, 0]
-        return values
-
-    def at_nodes(self) -> Array:
-        """Return (feature, y, x) values on the half grid."""
-        values = self.averaged.mixed(self.fine_mixing).values
-        values += self.coarse.values
-        return values
+        (down, across), fine = self.fine.window(self.pixels), self.fine.values
+        places = (rows + down.start) * fine.shape[2] + (columns + across.start)
+        detail = fine.reshape(len(fine), -1).take(places, axis=1)
+        detail -= self.averaged.at(self.pixels, rows, columns)
+        return mixed(self.fine_mixing, detail, self.nodes.at(self.pixels, rows, columns))
 
     def everywhere(self) -> Array:
-        values = self.fine.mixed(self.fine_mixing).values
-        values += self.coarse.resampled(self.pixels).values
-        return values
+        detail = self.fine.cropped(self.pixels) - self.averaged.interpolated(self.pixels)
+        return mixed(self.fine_mixing, detail, self.nodes.interpolated(self.pixels))
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,14 +65,13 @@ class SurroundingFeatures(FeatureSource):
     def patch(self, stack: Stack, box: Box, margin: int = 0) -> Patch:
         """Describe a box that lies in one slice, and ``margin`` nodes around it."""
         bank, kept = _kept.get(stack, (None, {}))
-        found = kept.get((box.frame, box.start[0])) if bank is self.bank else None
-        fine, half, quarter, averaged = found or self.bank.describe(stack, box)
-        pixels, counts = pixel_axes(box), np.cumsum([len(fine.values), len(half.values)])
-        of_fine, of_half, of_quarter = np.hsplit(self.mixing, counts)
-        coarse = half.around(pixels, margin).mixed(of_half)
-        broad = quarter.around(coarse.axes).mixed(of_quarter).resampled(coarse.axes)
-        np.add(coarse.values, broad.values, out=coarse.values)
-        return Patch(pixels, fine.cropped(pixels), of_fine, coarse, averaged.cropped(coarse.axes))
+        found = kept.get(box) if bank is self.bank else None
+        fine, half, quarter = found or self.bank.describe(stack, box, margin)
+        of_half, of_quarter = np.hsplit(self.mixing, [len(half.values)])
+        broad = quarter.holding(mixed(of_quarter, quarter.values)).interpolated(half.axes)
+        nodes, count = half.holding(mixed(of_half, half.values, broad)), len(fine.values)
+        averaged = half.holding(half.values[:count])
+        return Patch(pixel_axes(box), nodes, fine, averaged, of_half[:, :count])
 
     def transform(self, stack: Stack, boxes: Sequence[Box]) -> Array:
         block = np.full((self.count, len(boxes), *boxes[0].shape), np.nan, np.float32)

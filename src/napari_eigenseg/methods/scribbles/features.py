@@ -11,7 +11,7 @@ from ...features.extractor import FeatureExtractor
 from ...features.image_stats import ImageStats
 from ...features.learned.fit import fit_learned
 from ...features.position import PositionFeatures
-from ...features.surroundings.bank import HUES, Description, FilterBank
+from ...features.surroundings.bank import HUES, MARGIN, Description, FilterBank
 from ...features.surroundings.source import SurroundingFeatures, keep_descriptions
 from ...settings import Settings
 from ...spectral.classifier import KernelClassifier
@@ -95,13 +95,13 @@ def _describe(bank: FilterBank, sample: Sample, report: Report) -> Array:
     found: list[tuple[Stack, Box, Description]] = []
 
     def describe(stack: Stack, box: Box, rows: Array, columns: Array) -> Array:
-        description = bank.describe(stack, box)
+        description = bank.describe(stack, box, MARGIN if sample.is_small else 0)
         if sample.is_small and not stack.is_lazy:
             found.append((stack, box, description))
         return description.at(rows, columns)
 
     keep_descriptions(bank, [])  # so that the earlier ones make room first
-    values = sample.read(describe, report, whole_slices=sample.is_small)
+    values = sample.read(describe, report, bank.halo if sample.is_small else None)
     keep_descriptions(bank, found)
     return values
 

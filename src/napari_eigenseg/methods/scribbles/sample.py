@@ -12,7 +12,8 @@ from scipy.spatial import KDTree
 
 from ...arrays.bounding_box import bounding_box
 from ...arrays.scribbles import Scribbles
-from ...arrays.stack import Box, Stack
+from ...arrays.stack import Box, Stack, Zyx
+from ...arrays.tiling import tile_shape
 from ...spectral.spreading import Examples
 from ...utils.progress import Report
 from ...utils.threads import map_threaded
@@ -25,7 +26,8 @@ _UNLABELLED = 1024
 _FEWEST_UNLABELLED = 100  # under a tight mask, the scribbled pixels must stand in for the rest
 _SMALL = 2**21  # pixels in all images; up to this, describing them whole costs least
 _PATCHES, _PATCH_SIDE = 16, 64  # in which larger images are sampled
-_BLOCK = 512  # pixels within a square of this side are read in one box
+# Pixels are read in one box, up to this side, unless a gap parts them that is this wide.
+_LONGEST_SIDE, _GAP = 512, 128
 _CELL, _MOST_CELLS = 4, 2**15  # paint in touching cells is one stroke; cells grow if too many
 _DAB = 49  # pixels. A larger stroke shows more looks, by about the root of its area.
 _HEAVIEST = 2  # dabs: the most that one stroke weighs, so that small corrections matter
@@ -117,21 +119,32 @@ class Sample:
         others = rng.permutation(np.flatnonzero(is_valid & (self.targets < 0)))[:_UNLABELLED]
         return np.append(scribbled[self[scribbled]._spread(count, rng)], others)
 
-    def read(self, reader: Reader, report: Report, whole_slices: bool = False) -> Array:
-        """Return (n, feature) values. The reader gets boxes that lie in one slice."""
-        side = 2**62 if whole_slices else _BLOCK
-        blocks = _number_rows(self.places // (1, 1, 1, side, side))
-        order = np.argsort(blocks, kind="stable")
+    def read(
+        self, reader: Reader, report: Report, halo: Callable[[Stack], Zyx] | None = None
+    ) -> Array:
+        """Return (n, feature) values. The reader gets boxes that lie in one slice.
 
-        def read_block(members: Array) -> Array:
-            places = self.places[members]
-            image, frame, z = places[0, :3].tolist()
-            stack, box = self.stacks[image], bounding_box(frame, places[:, 2:])
-            box = Box(frame, (z, 0, 0), (1, *stack.shape[2:])) if whole_slices else box
-            return reader(stack, box, places[:, 3], places[:, 4]).T
+        Given a ``halo``, they are the slices of whole tiles, as labelling will ask for them.
+        """
+        places, sides = self.places, np.ones((len(self.stacks), 5), int)
+        for side, stack in zip(sides, self.stacks, strict=True):
+            side[3:] = (
+                tile_shape(stack, stack.shape[1:], halo(stack))[1:] if halo else stack.shape[2:]
+            )
+        tiles = _number_rows(places // sides[places[:, 0]])
+        groups = np.split(np.argsort(tiles, kind="stable"), np.bincount(tiles).cumsum()[:-1])
+        if not halo:
+            groups = [part for group in groups for part in _clusters(places[:, 3:], group)]
 
-        groups = np.split(order, np.bincount(blocks).cumsum()[:-1])
-        return np.vstack(map_threaded(read_block, groups, report))[np.argsort(order)]
+        def read_group(members: Array) -> Array:
+            image, frame, z, y, x = places[members[0]].tolist()
+            stack, (height, width) = self.stacks[image], sides[image, 3:].tolist()
+            tile = Box(frame, (z, y - y % height, x - x % width), (1, height, width))
+            box = tile.within(stack) if halo else bounding_box(frame, places[members, 2:])
+            return reader(stack, box, places[members, 3], places[members, 4]).T
+
+        values = np.vstack(map_threaded(read_group, groups, report))
+        return values[np.argsort(np.concatenate(groups))]
 
     def _spread(self, count: int, rng: np.random.Generator) -> Array:
         """Pick scribbled pixels evenly by their weights, so that no stroke is left out."""
@@ -145,6 +158,26 @@ class Sample:
 
 def _is_small(stacks: Sequence[Stack]) -> bool:
     return sum(math.prod(stack.shape) for stack in stacks) <= _SMALL
+
+
+def _clusters(pixels: Array, members: Array) -> list[Array]:
+    """Divide some of (n, 2) pixels into groups that cost less to read together than apart."""
+    pending, found = [members], []
+    while pending:
+        lines = pixels[members := pending.pop()].T
+        ascending = np.sort(lines)
+        gaps, sides = np.diff(ascending), ascending[:, -1] - ascending[:, 0]
+        if gaps.max(initial=0) > _GAP:
+            axis = gaps.max(axis=1).argmax()
+            parts = np.searchsorted(ascending[axis, :-1][gaps[axis] > _GAP], lines[axis])
+        elif sides.max() >= _LONGEST_SIDE:
+            axis = sides.argmax()
+            parts = lines[axis] > ascending[axis, 0] + sides[axis] // 2
+        else:
+            found.append(members)
+            continue
+        pending += [members[parts == part] for part in np.unique(parts)]
+    return found
 
 
 def _placed(image: int, indices: Array, shape: Sequence[int]) -> Array:
