@@ -60,7 +60,7 @@ contributions:
       filename_patterns:
         ["*.labels.ome.tif", "*.objects.ome.tif", "*.zarr", "*.czi", "*.nd2", "*.lif", "*.lof",
          "*.mrc", "*.mrcs", "*.map", "*.rec", "*.st", "*.svs", "*.ndpi", "*.qptiff", "*.scn",
-         "*.bif", "*.lsm", "*.companion.ome", "*.eigenseg"]
+         "*.lsm", "*.companion.ome", "*.eigenseg"]
       accepts_directories: true
   writers:
     - command: napari-eigenseg.write_labels

@@ -1,6 +1,7 @@
 """Small files laid out as instruments write them, with no more fields than their readers need."""
 
 import json
+import re
 import struct
 from pathlib import Path
 
@@ -40,6 +41,10 @@ def write_czi(path, tiles, compression=0):
         data = (pixels[..., ::-1] if pixels.ndim == 3 else pixels).tobytes()
         if compression == 5:
             data = imagecodecs.zstd_encode(data)
+        elif compression == 1:
+            data = imagecodecs.jpeg8_encode(pixels[..., ::-1].copy(), 100, subsampling="444")
+        elif compression == 4:  # JPEG XR alone decodes to RGB
+            data = imagecodecs.jpegxr_encode(pixels, 100)
         elif compression == 6:
             data = b"\3\1\1" + imagecodecs.zstd_encode(data[::2] + data[1::2])
         content = struct.pack("<iiq", 0, 0, len(data)) + entry.ljust(240, b"\0") + data
@@ -93,6 +98,21 @@ def write_lif(path, images):
     )
     header = struct.pack("<IIBI", 0x70, 2 * len(xml) + 5, 0x2A, len(xml))
     Path(path).write_bytes(header + xml.encode("utf-16-le") + blocks)
+    return path
+
+
+def write_lof(path, pixels):
+    """Write one ZYX image. Unlike in a LIF, its pixels come before its description."""
+    lif = Path(write_lif(path, {"a": (pixels, "ZYX")})).read_bytes()
+    xml = lif[13:][: 2 * struct.unpack_from("<I", lif, 9)[0]].decode("utf-16-le")
+    xml = re.sub('<Element Name="project"><Children>|</Children></Element>', "", xml)
+
+    def text(words):
+        head = struct.pack("<IIBI", 0x70, 2 * len(words) + 5, 0x2A, len(words))
+        return head + words.encode("utf-16-le")
+
+    block = struct.pack("<BIBIBQ", 0x2A, 1, 0x2A, 0, 0x2A, pixels.size) + pixels.tobytes()
+    Path(path).write_bytes(text("LMS_Object_File") + block + text(xml))
     return path
 
 

@@ -11,8 +11,9 @@ import dask.array as da
 import instruments as write
 import numpy as np
 import pytest
+import scanners
 from files import facts, noise, read_both
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from scenes import three_greys
 
 from napari_eigenseg import class_table, fit, list_scenes, read_image, run_batch, segment
@@ -33,6 +34,10 @@ WRITERS = {
     "a.mrc": lambda path: write.write_mrc(path, MOVIES[0, 0, 0]),
     "a.svs": lambda path: write.write_svs(path, noise(70, 90, 3)),
     "a.qptiff": lambda path: write.write_qptiff(path, noise(2, 32, 48)),
+    "a.ndpi": lambda path: scanners.write_ndpi(path, noise(32, 64, 3)),
+    "a.scn": lambda path: scanners.write_scn(path, noise(70, 90, 3)),
+    "a.stk": lambda path: scanners.write_stk(path, MOVIES[0, 0, :, 0]),
+    "a.lof": lambda path: write.write_lof(path, noise(4, 8, 9)),
     "a.lsm": lambda path: write.write_lsm(path, STACKS),
 }
 
@@ -58,6 +63,12 @@ def test_each_scene_is_read_with_its_calibration(monkeypatch, name, is_huge):
 def test_czi_compression(compression):
     path = write.write_czi("a.czi", write.czi_planes(MOVIES[0, 0, 0], "C"), compression)
     assert_array_equal(read_both(path).data, MOVIES[0, 0, 0])
+
+
+@pytest.mark.parametrize("compression", [0, 1, 4, 5])
+def test_czi_colours_keep_their_order(compression):
+    path = write.write_czi("a.czi", [({}, pixels := noise(16, 24, 3))], compression)
+    assert_allclose(read_both(path).data.astype(int), pixels, atol=4 if compression == 1 else 0)
 
 
 def test_a_czi_mosaic_is_stitched_and_its_pyramid_is_lazy():
@@ -110,6 +121,7 @@ def test_mrc(voxel, spacing):
     ("name", "pixels", "described", "shrink"),
     [
         ("a.svs", noise(70, 90, 3), ("YXS", (0.499, 0.499), None), np.s_[::4, ::4]),
+        ("a.scn", noise(70, 90, 3), ("YXS", (0.5, 0.5), None), np.s_[::4, ::4]),
         ("a.qptiff", noise(2, 32, 48), ("CYX", (0.5, 0.5), NAMES), np.s_[:, ::2, ::2]),
     ],
 )
@@ -118,6 +130,23 @@ def test_a_slide_is_one_lazy_scene(name, pixels, described, shrink):
     assert (len(list_scenes(path)), type(image.data), facts(image)[2:]) == (1, da.Array, described)
     assert_array_equal(image.data, pixels)
     assert_array_equal(image.coarser, [pixels[shrink]])
+
+
+def test_an_ndpi_is_decoded_between_its_restart_markers():
+    image, pixels = read_both(path := WRITERS["a.ndpi"]("a.ndpi")), noise(32, 64, 3).astype(int)
+    assert (len(list_scenes(path)), type(image.data), image.spacing) == (1, da.Array, (0.5, 0.5))
+    assert_allclose(image.data[5:30, 20:], pixels[5:30, 20:], atol=4)
+    assert_allclose(image.coarser, [pixels[::2, ::2]], atol=4)
+
+
+@pytest.mark.parametrize(
+    ("name", "pixels", "spacing"),
+    [("a.stk", MOVIES[0, 0, :, 0], None), ("a.lof", noise(4, 8, 9), (1.5, 0.2, 0.2))],
+)
+def test_a_single_stack(name, pixels, spacing):
+    image = read_both(WRITERS[name](name))
+    assert (image.axes, image.spacing) == ("ZYX", spacing)
+    assert_array_equal(image.data, pixels, strict=True)
 
 
 def test_lsm_positions_are_scenes_and_thumbnails_are_not():

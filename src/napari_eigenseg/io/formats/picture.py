@@ -35,6 +35,9 @@ def _read(path: Path) -> Stored:
             picture.verify()
             # Unlike Pillow, libpng keeps 16-bit colour, and turns every kind of tRNS into alpha.
             pixels = imagecodecs.png_decode(path.read_bytes())
+        elif picture.format == "JPEG2000" and picture.mode != "CMYK":
+            # Pillow stretches 12 bits to 16, and cuts colour to 8.
+            pixels = imagecodecs.jpeg2k_decode(path.read_bytes())
         elif picture.mode in ("P", "PA", "CMYK", "YCbCr"):
             pixels = np.array(picture.convert("RGBA" if picture.has_transparency_data else "RGB"))
         else:

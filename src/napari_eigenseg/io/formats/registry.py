@@ -30,7 +30,7 @@ class Format:
 TIFF = Format(
     "TIFF",
     ".tiff.series",
-    ".tif .tiff .btf .tf2 .tf8 .ptif .ptiff .ome .svs .ndpi .qptiff .scn .bif .lsm .stk",
+    ".tif .tiff .btf .tf2 .tf8 .ptif .ptiff .ome .svs .ndpi .qptiff .scn .lsm .stk",
 )
 PICTURE = Format("Picture", ".picture", ".png .jpg .jpeg .bmp .gif .webp .jp2")
 ZARR = Format("OME-Zarr", ".zarr.images", ".zarr")
@@ -64,6 +64,7 @@ _UNREAD = {
     "Photoshop": ".psd",
     "Standard BioTools MCD": ".mcd",
     "Thermo Fisher EMD or SER": ".emd .ser",
+    "Ventana BIF": ".bif",  # a TIFF, but its tiles overlap, and tifffile does not stitch them
     "Zeiss ZVI": ".zvi",
     "camera raw": ".arw .cr2 .cr3 .dng .nef",
 }

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import ParseError
+from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
@@ -38,14 +38,16 @@ def scenes(path: Path) -> list[Scene]:
     with TiffFile(path) as file:
         # Micro-Manager's index holds good even where its OME-XML was left unfinished.
         if file.is_ome and not (file.is_mmstack and file.series[0].kind == "mmstack"):
-            with suppress(ParseError):  # tifffile then reads it as a plain TIFF
+            with suppress(ElementTree.ParseError):  # tifffile then reads it as a plain TIFF
                 if found := _ome_scenes(path, OmeXml(path, str(file.ome_metadata))):
                     return found
         numbered = [*enumerate(_all_series(file))]
+        overviews = _scn_overviews(file.pages.first.description) if file.is_scn else set()
         specimens = [
             (number, series)
             for number, series in numbered
-            if not is_extra(series.name) and not (number and series.keyframe.is_reduced)
+            if not (is_extra(series.name) or series.name in overviews)
+            and not (number and series.keyframe.is_reduced)
         ]
         return [scene for pair in specimens or numbered for scene in _scenes_of(path, *pair)]
 
@@ -78,6 +80,17 @@ def _ome_scenes(path: Path, ome: OmeXml) -> list[Scene]:
         for image in held
         if not specimens or sizes[image] in widths
     ]
+
+
+def _scn_overviews(xml: str) -> set[str | None]:
+    """Name Leica's photographs of the slide, which only their covering all of it tells apart."""
+    return {
+        image.get("name")
+        for slide in ElementTree.fromstring(xml).iterfind("{*}collection")
+        for image in slide.iterfind("{*}image")
+        for view in image.iterfind("{*}view")
+        if all(view.get(size) == slide.get(size) for size in ("sizeX", "sizeY"))
+    }
 
 
 def _scenes_of_companion(path: Path) -> list[Scene]:
@@ -222,7 +235,7 @@ def _is_whole(file: TiffFile, series: TiffPageSeries, place: Mapping[str, int]) 
     start = file.pages.first.offset
     handle.seek(start)
     [count] = struct.unpack(form.tagnoformat, handle.read(form.tagnosize))
-    for number in range(count):
+    for number in range(0 if form.is_ndpi else count):  # whose tags are stored in two halves
         with suppress(tifffile.TiffFileError):  # a tag of an unknown type does no harm
             offset = start + form.tagnosize + number * form.tagsize
             tag = tifffile.TiffTag.fromfile(file, offset=offset, validate=False)
