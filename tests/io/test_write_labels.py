@@ -165,7 +165,7 @@ def test_labels_of_the_first_release_open_and_are_replaced(tmp_path, ending):
 
 @pytest.mark.parametrize("ending", ENDINGS)
 def test_labels_keep_their_classes_time_step_and_origin(tmp_path, ending):
-    legend = {1: ("=1+1 <b>α</b>", "#0072b2"), 7: ("Eigenseg labels with axes X", "#ff8800")}
+    legend = {1: ("=1+1 <b>α &amp;", "#0072b2"), 7: ("Eigenseg labels with axes X", "#ff8800")}
     described = {"legend": legend, "time_step": 2.5, "origin": (10, -4)}
     write_labels(path := tmp_path / f"a{ending}", noise(3, 8, 9), "TYX", (1, 2), **described)
     write_labels(path, read_image(path))

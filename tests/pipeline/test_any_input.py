@@ -1,24 +1,21 @@
 """Whatever comes in, valid labels or a clear error come out."""
 
-import json
-import os
-import subprocess
-import sys
 import warnings
-from pathlib import Path
+from contextlib import contextmanager
+from dataclasses import asdict
 
 import dask.array as da
 import numpy as np
 import pytest
+from fuzzing import DEPTH, is_ours
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scenes import noisy, phases
+from numpy.testing import assert_array_equal
 
-from napari_eigenseg import SegmentationNote, segment
+from napari_eigenseg import SegmentationNote, fit, load_model, segment, suggest
 from napari_eigenseg.settings import CONTROLS, DEFAULTS
 
 DTYPES = ["bool", "u1", "i1", ">u2", "i2", "u4", "i8", "u8", "f2", "f4", ">f8"]
-RECIPES = ("flat_field", "compressed", "ridges", "roughness")
 LIMITS = {"n_classes": 20, "n_landmarks": 80, "detail_size": 9, "n_components": 4}
 
 
@@ -32,7 +29,7 @@ def values_of(name):
 
 
 @st.composite
-def requests(draw):
+def requests(draw, extras=("", "", "mask", "scribbles", "spacing", "lazy")):
     letters = [
         "Y",
         "X",
@@ -56,7 +53,7 @@ def requests(draw):
     label_shape = tuple(n for axis, n in zip(axes, shape, strict=True) if axis not in "CS")
     names = draw(st.sets(st.sampled_from(sorted(DEFAULTS)), max_size=4))
     options = {name: draw(values_of(name)) for name in sorted(names)} | {"axes": axes}
-    extra = draw(st.sampled_from(["", "", "mask", "scribbles", "spacing", "lazy"]))
+    extra = draw(st.sampled_from(extras))
     if extra == "mask":
         options["mask"] = rng.random(label_shape) < draw(st.sampled_from([0.01, 0.7]))
     elif extra == "scribbles":
@@ -66,18 +63,17 @@ def requests(draw):
     return da.from_array(image, 16) if extra == "lazy" else image, options, label_shape
 
 
-@settings(max_examples=int(os.environ.get("EIGENSEG_EXAMPLES", 250)))
-@given(requests())
-def test_valid_labels_or_a_clear_error(request):
-    image, options, label_shape = request
+@contextmanager
+def clear_errors_allowed():
     try:
         with warnings.catch_warnings(action="ignore", category=SegmentationNote):
-            result = segment(image, **options)
+            yield
     except ValueError as error:
-        origin = pytest.ExceptionInfo.from_exception(error).traceback[-1]
-        if "napari_eigenseg" not in str(origin.path) or "raise " not in origin.statement.lines[0]:
-            raise  # it is not one of our own messages
-        return
+        if not is_ours(error):
+            raise
+
+
+def check(result, image, options, label_shape):
     labels, confidence = np.asarray(result.labels), np.asarray(result.confidence)
     assert (labels.shape, labels.dtype) == (label_shape, np.uint16)
     assert set(np.unique(labels)) - {0} <= set(result.legend)
@@ -91,27 +87,69 @@ def test_valid_labels_or_a_clear_error(request):
     assert np.isfinite(result.spectrum.embedding).all()
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="It caps the address space.")
-def test_damaged_models_are_refused_or_work(tmp_path):
-    image, truth = noisy(phases(3, 40)[..., None] * np.array([1.0, 2, -1]) + 9, 0.1), phases(3, 40)
-    strokes = truth * (np.indices(truth.shape) % 5 == 0).all(axis=0)
-    models = [
-        segment(image, 2, kernel="local", n_landmarks=8, spacing=(1, 1)).model.split(1, image),
-        segment(image, scribbles=strokes, n_landmarks=8, position_weight=1).model,
-        segment(
-            image, 2, n_landmarks=8, missing="factorize", weighting="tfidf", reduce="nmf"
-        ).model,
-        *(segment(image, 2, n_landmarks=8, features=name).model for name in RECIPES),
-    ]
-    saved = [json.loads(model.to_json()) for model in models]
-    for model in saved[1:]:  # these parts are alike in all, and long
-        model["baseline"] = model["preprocessing"]["normalization"] = None
-    (tmp_path / "models.json").write_text(json.dumps(saved))
-    np.save(tmp_path / "image.npy", image)
-    script = Path(__file__).parents[1] / "helpers" / "fuzz_models.py"
-    outcome = subprocess.run(
-        [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=200
-    )
-    assert outcome.returncode == 0, outcome.stderr
-    refused, worked = map(int, outcome.stdout.split())
-    assert min(refused, worked) > 100
+@settings(max_examples=round(250 * DEPTH))
+@given(requests())
+def test_valid_labels_or_a_clear_error(request):
+    image, options, _ = request
+    result = None
+    with clear_errors_allowed():
+        result = segment(image, **options)
+    if result:
+        check(result, *request)
+
+
+@settings(max_examples=round(20 * DEPTH))
+@given(requests(extras=("", "mask", "spacing", "lazy")))
+def test_suggestions_are_valid_and_their_settings_repeat_them(request):
+    (image, options, _), results = request, []
+    with clear_errors_allowed():
+        results = suggest(image, **options)
+    for result in results:
+        check(result, *request)
+    for result in results[1:][-1:]:
+        with warnings.catch_warnings(action="ignore", category=SegmentationNote):
+            again = segment(image, **options | asdict(result.settings))
+        assert_array_equal(again.labels, result.labels)
+
+
+@pytest.mark.parametrize(
+    "scribbles",
+    [
+        [[[0, 0, 2, 0, 1, 0, 1, 0, 0, 0, 0, 3, 2, 0, 0, 0, 0]]] * 2,
+        [[[3, 1], [0, 2], [0, 0]], [[3, 0], [0, 2], [0, 0]]],
+    ],
+)
+def test_a_model_from_scribbles_on_equal_pixels_can_be_loaded(tmp_path, scribbles):
+    scribbles = np.array(scribbles)
+    options = {"axes": "XY", "features": "flat_field", "normalize": "none"}
+    with warnings.catch_warnings(action="ignore", category=SegmentationNote):
+        model = fit([*np.zeros(scribbles.shape, "u2")], scribbles=[*scribbles], **options)
+    model.save(tmp_path / "model.json")
+    assert load_model(tmp_path / "model.json").legend == model.legend
+
+
+@settings(max_examples=round(40 * DEPTH))
+@given(requests(extras=("scribbles", "")), st.data())
+def test_a_model_of_several_images_labels_alike_once_it_is_saved(tmp_path_factory, request, data):
+    (image, options, label_shape), model = request, None
+    scribbles, axes = options.pop("scribbles", None), options["axes"]
+    options |= {name: data.draw(values_of(name)) for name in ("features", "normalize")}
+    # The others are the first, mirrored and dimmed; one is also blank.
+    dimmed = image / 2 if image.dtype.kind == "f" else image // 2
+    images = [image, np.flip(image, axes.index("X")), dimmed, np.zeros_like(image)]
+    images = [each.astype(image.dtype) for each in images[: data.draw(st.integers(2, 4))]]
+    if scribbles is not None:
+        classes = (data.draw(st.sampled_from([(1, 2, 3), (1,), (2, 3), ()])) for _ in images)
+        options["scribbles"] = [scribbles * np.isin(scribbles, c) if c else None for c in classes]
+    with clear_errors_allowed():
+        model = fit(images, **options)
+    if model:
+        model.save(path := tmp_path_factory.getbasetemp() / "model.json")
+        loaded = load_model(path)
+        for each in images[1:]:
+            with clear_errors_allowed():
+                result = model.apply(each, axes=axes)
+                assert result.labels.shape == label_shape
+                assert set(np.unique(result.labels)) - {0} <= set(model.legend)
+                assert all(flag.reason for flag in result.flags)
+                assert_array_equal(loaded.predict(each, axes=axes), result.labels)

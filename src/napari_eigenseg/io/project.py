@@ -6,7 +6,6 @@ It is a ZIP archive of JSON and plain NumPy arrays. Nothing in it is run.
 import json
 import os
 import zipfile
-import zlib
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,6 +14,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from ..utils.atomic import replacing
+from ..utils.saved import damaged
 from .sources import files_of, path_of, scene_of
 
 if TYPE_CHECKING:
@@ -102,6 +102,7 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
                 raise ValueError(f"its format is {content['format']!r}")
             if content["version"] != _VERSION:
                 raise ValueError(f"its version is {content['version']!r}, so update Eigenseg")
+            _check(content["layers"], content["teaching"])
             has_model = "model.json" in archive.namelist()
             return Project(
                 Model(**serialization.load(path, archive.read("model.json")))
@@ -118,15 +119,7 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
                     for name in ("images", "masks", "output")
                 },
             )
-    except (
-        OSError,
-        ValueError,
-        KeyError,
-        TypeError,
-        EOFError,
-        zipfile.BadZipFile,
-        zlib.error,
-    ) as error:
+    except Exception as error:  # ZIP, JSON and NumPy raise all kinds of errors for a damaged file
         raise ValueError(f"{path} cannot be read as an Eigenseg project: {error}") from error
 
 
@@ -134,6 +127,44 @@ def project_model(path: Path) -> "Model":
     if (model := read_project(path, with_arrays=False).model) is None:
         raise ValueError(f"{path} has no model yet. Open it in napari, segment, and save it again.")
     return model
+
+
+def _check(layers: list[dict[str, Any]], teaching: dict[str, Any]) -> None:
+    """Find damage before any layer is added, or the viewer would be left with half a project."""
+
+    def is_layer(number: Any, *kinds: str) -> bool:
+        return number in range(len(layers)) and layers[number]["kind"] in kinds
+
+    sound = [
+        ("current", is_layer(teaching["current"], "image")),
+        ("legend", all(len(style) == 3 for style in teaching["legend"])),
+        ("moves", all(len(move) == 2 for move in teaching["moves"])),
+        ("uses_seeds", isinstance(teaching["uses_seeds"], bool)),
+    ]
+    for layer in layers:
+        sound += [
+            ("kind", layer["kind"] in ("image", "labels", "shapes")),
+            ("options", isinstance(layer["options"], dict)),
+            ("colormap", isinstance(layer.get("colormap", ""), str)),
+        ]
+        if layer["source"]:
+            sound += [
+                ("order", layer["order"] in ("stored", "shown")),
+                ("index", all(at is None or type(at) is int for at in layer["index"])),
+            ]
+        else:
+            sound.append(("data", isinstance(layer["data"], np.ndarray | list | dict)))
+        if "group" in layer:
+            sound += [(key, key in layer) for key in ("axes", "spacing", "seeds", "is_fitted")]
+            sound += [
+                ("typed", isinstance(layer["typed"], dict)),
+                ("group", all(is_layer(number, "image") for number in layer["group"])),
+                ("mask", layer["mask"] is None or is_layer(layer["mask"], "labels", "shapes")),
+                ("scribbles", all(is_layer(number, "labels") for number, _ in layer["scribbles"])),
+            ]
+    for name, is_sound in sound:
+        if not is_sound:
+            raise damaged(name)
 
 
 def _paths(source: str | None, folder: Path) -> list[str] | None:

@@ -133,12 +133,12 @@ def scenes_in(path: Path) -> list[Scene]:
         if not found:
             raise ValueError("it holds no image")
     counts = Counter(scene.name for scene in found)
-    return [
-        scene
-        if scene.name and counts[scene.name] == 1
-        else scene._replace(name=f"{scene.name} scene {number}".strip())
-        for number, scene in enumerate(found)
-    ]
+    for number, scene in enumerate(found):
+        if not (name := scene.name) or counts[name] > 1:
+            while not name or name in counts:  # another scene may be called "scene 0" already
+                name = f"{name} scene {number}".strip()
+            found[number], counts[name] = scene._replace(name=name), 1
+    return found
 
 
 def choose_scene(path: Path, found: list[Scene], scene: int | str | None) -> Scene:

@@ -10,6 +10,7 @@ from ..utils.types import Array
 
 Width = float | Array
 _NEIGHBOUR = 7  # Zelnik-Manor and Perona's choice
+_ROUNDING = 1e-6  # features have a variance near 1, so a smaller spread is float32's own
 
 
 def squared_distances(points: Array, landmarks: Array) -> Array:
@@ -40,7 +41,8 @@ def landmark_spread(landmarks: Array) -> float:
 
     The median distance between points is no substitute: it is near zero in a mostly dark image.
     """
-    return float(np.sqrt(2 * landmarks.var(axis=0, dtype=float).sum())) or 1.0
+    spread = float(np.sqrt(2 * landmarks.var(axis=0, dtype=float).sum()))
+    return spread if spread > _ROUNDING else 1.0
 
 
 def kernel_width(kernel: str, landmarks: Array, sigma: float) -> Width:

@@ -7,6 +7,8 @@ from typing import Any, NamedTuple
 from .orientation import known
 
 _MARK = "Eigenseg labels with axes "
+# Not every version of tifffile escapes a description, and a class may be called "<5 µm".
+_XML_SAFE = {ord(sign): f"\\u{ord(sign):04x}" for sign in "<>&"}
 
 
 class LabelNote(NamedTuple):
@@ -24,7 +26,11 @@ class LabelNote(NamedTuple):
         fields: dict[str, Any] = {"classes": self.legend, "origin_um": self.origin}
         if self.orientation != 1:
             fields["orientation"] = self.orientation
-        return (f"{json.dumps(fields)} " if any(fields.values()) else "") + _MARK + self.axes
+        return (
+            (f"{json.dumps(fields).translate(_XML_SAFE)} " if any(fields.values()) else "")
+            + _MARK
+            + self.axes
+        )
 
     @classmethod
     def parse(cls, description: Any) -> "LabelNote | None":

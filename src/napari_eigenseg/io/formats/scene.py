@@ -108,7 +108,7 @@ def _described(stored: Stored, levels: list[Any], upright: bool = False) -> Micr
     shown = stored.shown_axes or axes
     data, *coarser = (arrange(level, axes, shown) for level in levels)
     spacing, starts = spacing_along(shown, steps), turned_lengths(stored.origin, turn)
-    origin = tuple(starts.get(axis, 0.0) for axis in shown if axis in "ZYX")
+    origin = tuple(float(starts.get(axis, 0)) for axis in shown if axis in "ZYX")
     names = _distinct_names(stored.names, data.shape[shown.index("C")]) if "C" in shown else None
     return replace(
         image,
@@ -118,7 +118,7 @@ def _described(stored: Stored, levels: list[Any], upright: bool = False) -> Micr
         channel_names=names,
         coarser=tuple(coarser),
         time_step=steps.get("T") if "T" in shown else None,
-        origin=origin if spacing and any(origin) else None,
+        origin=origin if spacing and any(origin) and np.isfinite(origin).all() else None,
         legend=stored.legend,
     )
 

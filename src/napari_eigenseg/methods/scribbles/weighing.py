@@ -73,7 +73,7 @@ def weigh_features(
         ratios[shows_colour | (kinds == "extremes")] *= _ACROSS_IMAGES
     gains = np.array([_WEIGHTS[kind] for kind in kinds]) * np.sqrt(ratios)
     gains /= np.sqrt(np.bincount(group, variances)[group] + _STEADY**2)
-    gains /= np.sqrt(gains**2 @ variances) or 1
+    gains /= np.sqrt(_divisor(gains**2 @ variances))
 
     is_summed = ~(is_colour | is_position)
     _, directions = descending_eigh((covariance * gains * gains[:, None])[is_summed][:, is_summed])
@@ -85,7 +85,7 @@ def weigh_features(
     if evidence < 1 and curvature < _CURVED:
         discriminants = _discriminants(known._replace(points=known.points @ mixing.T)) @ mixing
         variance = np.trace(discriminants @ covariance @ discriminants.T)
-        discriminants *= np.sqrt(_DISCRIMINANT_SHARE * (1 - evidence) / (variance or 1))
+        discriminants *= np.sqrt(_DISCRIMINANT_SHARE * (1 - evidence) / _divisor(variance))
         mixing[-len(discriminants) :] = discriminants  # in place of the weakest sums
     return np.vstack([mixing, scaled[is_position]])
 
@@ -104,6 +104,11 @@ def with_guesses(known: Examples, unknown: Array, guesses: Array) -> Examples:
     weights = np.append(known.weights, 1 / counts[guesses] / (known.targets.max() + 1))
     targets = np.append(known.targets, guesses)
     return Examples(np.vstack([known.points, unknown]), targets, weights / weights.sum())
+
+
+def _divisor(variance: float) -> float:
+    """Rounding gives even equal pixels a variance, and dividing by it would overflow the model."""
+    return variance if variance > 1e-12 else 1
 
 
 def _overlap(known: Examples) -> float:

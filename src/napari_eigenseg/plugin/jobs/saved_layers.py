@@ -65,13 +65,17 @@ def saved_layer(entry: dict[str, Any]) -> LayerData:
     from napari.utils.colormaps import AVAILABLE_COLORMAPS
 
     options, data = dict(entry["options"]), entry.get("data")
-    if entry["kind"] not in ("image", "labels", "shapes"):
-        raise ValueError(f"A project holds images, labels and shapes; got {entry['kind']!r}.")
     if entry.get("colormap") in AVAILABLE_COLORMAPS:
         options["colormap"] = entry["colormap"]
     if source := entry.get("source"):
         index = tuple(slice(None) if at is None else at for at in entry["index"])
-        pixels, *coarser = (level[index] for level in _levels(source)[entry["order"]])
+        levels = _levels(source)[entry["order"]]
+        try:
+            pixels, coarser = levels[0][index], [level[index] for level in levels[1:]]
+        except IndexError:
+            raise ValueError(
+                f"{source} has changed, and lacks a channel that the project uses. Put it back."
+            ) from None
         metadata = options["metadata"] = options.get("metadata", {}) | {"source": source}
         if np.ma.isMaskedArray(pixels):
             pixels, metadata[EXCLUDED] = np.ma.getdata(pixels), np.ma.getmask(pixels)
