@@ -11,7 +11,7 @@ from scipy import ndimage as ndi
 from skimage.measure import label, regionprops_table
 
 from napari_eigenseg import Micrograph, fit, object_table
-from napari_eigenseg.arrays import dask_graph
+from napari_eigenseg.measure import grid
 
 SHAPES = ["equivalent_diameter_area", "axis_major_length", "axis_minor_length", "solidity", "bbox"]
 INTENSITIES = {"mean": "intensity_mean", "std": "intensity_std", "max": "intensity_max"}
@@ -80,10 +80,10 @@ def test_a_ring_is_shared_with_no_neighbour_and_covers_no_object():
 
 @pytest.mark.parametrize(("shape", "spacing"), [((420, 600), (1, 1.5)), ((30, 110, 40), (2, 1, 1))])
 def test_tiles_and_blocks_change_nothing(shape, spacing, monkeypatch):
-    monkeypatch.setattr(dask_graph, "block_shape", lambda *_: (16, 64, 128))
     labels, image = blobs(shape, 4), noisy(np.zeros(shape), 1)
     options = {"axes": "ZYX"[-len(shape) :], "spacing": spacing, "ring": 4}
     whole = object_table(labels, image, **options)
+    monkeypatch.setattr(grid, "BLOCK_PIXELS", 2**14)
     assert_frame_equal(object_table(da.from_array(labels, 50), image, **options), whole)
     distances, nearest = ndi.distance_transform_edt(labels == 0, spacing, return_indices=True)
     rings = labels[tuple(nearest)] * ((labels == 0) & (distances <= 4))

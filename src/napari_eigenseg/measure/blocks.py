@@ -30,17 +30,16 @@ def visit_tiles(
     labels: Any,
     work: Callable[[Stack, Box, Array], _Part],
     report: Report,
-    halo: Zyx = (0, 0, 0),
 ) -> list[_Part]:
-    """Return what ``work`` gives for each tile and its labels, which come with their halo."""
+    """Return what ``work`` gives for each tile and its labels."""
     pixels, raw = stack.pixels_like_labels(labels, "labels"), raw_view(stack)
     if stack.is_lazy or is_lazy(labels):
         from ..arrays.dask_graph import gather
 
-        blocks = gather(raw, partial(_visit_block, work, halo), report, pixels, halo=halo)
+        blocks = gather(raw, partial(_visit_block, work), report, pixels)
         return [part for block in blocks for part in block]
-    boxes = [tile.within(raw) for tile in tiles(raw, halo)]
-    return map_threaded(lambda box: work(raw, box, _fetch(raw, pixels, box, halo)), boxes, report)
+    boxes = [tile.within(raw) for tile in tiles(raw)]
+    return map_threaded(lambda box: work(raw, box, padded_labels(raw, pixels, box)), boxes, report)
 
 
 def visit_in_passing(
@@ -50,7 +49,7 @@ def visit_in_passing(
     from ..arrays.dask_graph import lazy_layers
 
     def passing(stack: Stack, block: Box, labels: Pixels) -> Array:
-        seen[block] = _visit_block(work, (0, 0, 0), stack, block, labels)
+        seen[block] = _visit_block(work, stack, block, labels)
         return labels.fetch(block.selection)
 
     pixels = stack.pixels_like_labels(labels, "labels")
@@ -86,17 +85,23 @@ def with_time(stack: Stack, table: "DataFrame") -> "DataFrame":
 
 
 def _visit_block(
-    work: Callable[[Stack, Box, Array], _Part], halo: Zyx, stack: Stack, block: Box, labels: Pixels
+    work: Callable[[Stack, Box, Array], _Part], stack: Stack, block: Box, labels: Pixels
 ) -> list[_Part]:
+    return [
+        work(stack, box, padded_labels(stack, labels, box)) for box in tiles_inside(stack, block)
+    ]
+
+
+def tiles_inside(stack: Stack, block: Box) -> list[Box]:
+    """Cover a block with tiles, which are cut off at its far sides."""
     end = np.add(block.start, block.shape)
-    inside = (
+    return [
         tile._replace(shape=tuple(np.minimum(tile.shape, end - tile.start).tolist()))
-        for tile in tiles_of(stack, block, halo)
-    )
-    return [work(stack, box, _fetch(stack, labels, box, halo)) for box in inside]
+        for tile in tiles_of(stack, block)
+    ]
 
 
-def _fetch(stack: Stack, labels: Pixels, box: Box, halo: Zyx) -> Array:
+def padded_labels(stack: Stack, labels: Pixels, box: Box, halo: Zyx = (0, 0, 0)) -> Array:
     """Return the labels of a box and its halo, with 0 outside the image."""
     grown = box.grown(halo)
     inside = grown.within(stack)
@@ -107,13 +112,3 @@ def _fetch(stack: Stack, labels: Pixels, box: Box, halo: Zyx) -> Array:
         return part
     before = np.subtract(inside.start, grown.start)
     return np.pad(part, np.column_stack([before, grown.shape - before - part.shape]))
-
-
-def compact(labels: Array) -> tuple[Array, Array]:
-    """Return the labels that are present, after a leading 0, and each pixel's index among them."""
-    flat = labels.ravel()
-    starts = np.flatnonzero(np.r_[True, flat[1:] != flat[:-1]])  # far fewer to sort than pixels
-    heads = np.maximum(flat[starts], 0)
-    present = np.union1d(heads, np.zeros(1, heads.dtype))
-    indices = np.searchsorted(present, heads).astype(np.int32)
-    return present, np.repeat(indices, np.diff(starts, append=flat.size)).reshape(labels.shape)

@@ -1,19 +1,28 @@
-"""Applying an object rule to each frame: splitting, filling, filtering and numbering."""
+"""Applying an object rule to each frame, block by block: splitting, filtering and numbering."""
 
-from dataclasses import replace
+import math
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy import ndimage as ndi
 
-from ..arrays.stack import Box, Stack
+from ..arrays.backends import Pixels
+from ..arrays.stack import Box, Stack, Zyx
 from ..model.object_rule import ObjectRule
 from ..utils.progress import Report
 from ..utils.threads import map_threaded
-from ..utils.types import Array
-from .blocks import compact, pixel_size
-from .splitting.frame import split_frame
-from .splitting.likeness import class_likeness
+from ..utils.types import Array, is_lazy
+from . import grid
+from .blocks import pixel_size
+from .census import Census, read_classes, take_census
+from .runs import Packed, compact, encode
 from .splitting.mending import share_out
+from .splitting.survey import Plan, survey, survey_frame
+from .splitting.window import split_window
+from .stitching import Joined, Parts, Stitcher, cut_out
 
 DROPPED = {
     "dropped_small": "too small",
@@ -21,83 +30,155 @@ DROPPED = {
     "dropped_border": "on the border",
 }
 _SPLIT = 0.5
+_BLOCK_VALUES = 2**26  # of all channels, which a lazy image reads at once
+_VOLUME = 8  # times as many pixels in a volume's blocks, whose halo is on six sides
+_CELLS = 16  # in a plane's block; the smallest windows of a survey
+_CENSUS = 0.1  # of the time
+
+
+@dataclass(frozen=True)
+class _Splitter:
+    """Finds the parts in one block. It goes to a cluster's workers, so it holds no labels."""
+
+    rule: ObjectRule
+    is_lazy: bool
+    plan: Plan | None = None  # None if each frame is one block, and is surveyed there
+    halo: Zyx = (1, 1, 1)
+
+    @property
+    def keeps_numbers(self) -> bool:
+        return self.rule.label is None and not self.rule.split
+
+    @property
+    def split(self) -> float:
+        return _SPLIT if self.rule.split is None else self.rule.split
+
+    @property
+    def may_mend(self) -> bool:
+        return bool(self.rule.label and self.split and not self.rule.border_class)
+
+    def clumps(self, classes: Array) -> Array:
+        return classes == self.rule.label if self.rule.label else compact(classes)[1]
+
+    def __call__(self, stack: Stack, box: Box, labels: Pixels) -> Parts:
+        window = box.grown(self.halo).within(stack)
+        classes = read_classes(stack, labels, window)
+        if self.keeps_numbers:
+            keys, objects = compact(classes)
+            found = objects, keys.astype(int), keys == 0
+        else:
+            found = self._split(stack, window, classes)
+        return cut_out(stack, box, window, *found, self.rule.fill_holes, self.is_lazy)
+
+    def _split(self, stack: Stack, window: Box, classes: Array) -> tuple[Array, Array, Array]:
+        """Return the objects, the index in the frame of each one's first pixel, and the specks."""
+        rule, clumps = self.rule, self.clumps(classes)
+        if not clumps.any():
+            return np.zeros(window.shape, np.int32), np.zeros(1, int), np.ones(1, bool)
+        if self.plan:
+            plan, basins = self.plan, self.plan.basins(stack, window, clumps)
+        else:
+            plan, (basins,) = survey(stack, {window: clumps}, self.may_mend)
+        objects, is_speck = split_window(basins, plan.scale, self.split)
+        starts, numbers = encode(objects)
+        firsts = np.full(len(is_speck), objects.size - 1)
+        np.minimum.at(firsts, numbers, starts)
+        places = np.transpose(np.unravel_index(firsts, window.shape)) + window.start
+        if rule.border_class:
+            grown = objects * (~is_speck | (rule.min_size is not None))[objects]
+            share_out(grown, classes == rule.border_class, plan.spacing, plan.scale.radius)
+            objects = np.maximum(objects, grown)
+        keys = np.ravel_multi_index(tuple(places.T), stack.shape[1:])
+        return objects, np.asarray(keys), is_speck
+
+
+def count_classes(
+    stack: Stack, labels: Any, label: int | None, zero_is_background: bool, report: Report
+) -> Census:
+    cell = grid.box_shape(stack, _cell_pixels(stack))
+    report = grid.share(report, 0, _CENSUS)
+    return take_census(stack, labels, label, _block(stack), cell, zero_is_background, report)
 
 
 def number_objects(
-    stack: Stack,
-    frames: Array,
-    rule: ObjectRule,
-    numbered: Array,
-    zero_is_background: bool,
-    report: Report,
-) -> Array:
-    """Fill in the TZYX ``numbered``. Return each frame's pixels, objects, and those dropped."""
-    if rule.label is None and ((frames == 0) | (frames == frames.max())).all():
-        rule = replace(rule, label=int(frames.max()) or None)
-    keeps_numbers = rule.label is None and not rule.split
+    stack: Stack, census: Census, rule: ObjectRule, report: Report
+) -> tuple[Any, Array]:
+    """Return the objects' labels, and for each frame its pixels, objects, and those dropped."""
+    splitter = _Splitter(
+        replace(rule, label=rule.label or census.only_label), is_lazy(census.labels)
+    )
+    stitchers: dict[int, Stitcher] = defaultdict(Stitcher)
+    for box, parts in _all_parts(stack, census, splitter, grid.share(report, _CENSUS, 1)):
+        stitchers[box.frame].add(box, parts)
+    blocks: dict[Box, tuple[Packed, Array]] = {}
+    tallies, earlier = [], 0
+    for frame, searched in enumerate(census.searched):
+        joined = stitchers.pop(frame).join()
+        dropped = _dropped(stack, joined, splitter.rule)
+        is_kept = ~dropped.any(axis=0)
+        numbers = joined.keys if splitter.keeps_numbers else earlier + is_kept.cumsum()
+        numbers = np.r_[0, numbers * is_kept].astype(np.uint32)
+        blocks |= {box: (runs, numbers[owners]) for box, (runs, owners) in joined.owners.items()}
+        tallies.append([searched, is_kept.sum(), *dropped.sum(axis=1)])
+        earlier += is_kept.sum()
+    if splitter.is_lazy:
+        return grid.lazy_labels(stack, _block(stack), blocks), np.array(tallies)
+    objects = np.empty(stack.label_shape, np.uint32)
+    frames = stack.like_labels(objects, "objects")
+    map_threaded(
+        lambda box: np.copyto(frames[box.selection], Packed.unpack(*blocks[box])), [*blocks]
+    )
+    return objects, np.array(tallies)
 
-    def work(frame: int) -> list[int]:
-        classes = frames[frame]
-        searched = classes.size if zero_is_background else np.count_nonzero(classes)
-        if zero_is_background and stack.mask is not None:
-            is_inside = stack.mask.fetch(Box(frame, (0, 0, 0), classes.shape).selection)[0] != 0
-            classes, searched = classes * is_inside, np.count_nonzero(is_inside)
-        if keeps_numbers:
-            numbers, objects = compact(classes)
-            is_speck = np.zeros(len(numbers) - 1, bool)
-        else:
-            objects, is_speck = _split(
-                stack, frame, classes, rule, lambda done: report((frame + done) / len(frames))
+
+def _all_parts(
+    stack: Stack, census: Census, splitter: _Splitter, report: Report
+) -> Iterator[tuple[Box, Parts]]:
+    block, labels, frames = _block(stack), census.labels, range(stack.shape[0])
+    if splitter.keeps_numbers or block == stack.shape[1:]:
+        source = grid.without_image(stack) if splitter.keeps_numbers else stack
+        boxes = grid.cover(stack, block, frames)
+        yield from grid.visit_blocks(source, labels, splitter, boxes, report, splitter.halo)
+        return
+    read = partial(read_classes, stack, stack.pixels_like_labels(labels, "labels"))
+    for frame, cells in enumerate(census.cells):
+        work, progress = (
+            splitter,
+            grid.share(report, frame / len(frames), (frame + 1) / len(frames)),
+        )
+        if cells:
+            cell = _cell_pixels(stack)
+            plan = survey_frame(
+                stack, frame, cells, cell, lambda box: splitter.clumps(read(box)), splitter.may_mend
             )
-        if rule.fill_holes:
-            _fill_holes(objects)
-        dropped = _dropped(stack, objects, is_speck, rule)
-        is_kept = np.r_[False, ~dropped.any(axis=0)]
-        numbered[frame] = ((numbers if keeps_numbers else is_kept.cumsum()) * is_kept)[objects]
-        return [int(searched), is_kept.sum(), *dropped.sum(axis=1)]
-
-    tallies = np.array(map_threaded(work, range(len(frames)), report))
-    if not keeps_numbers:
-        for frame, earlier in zip(numbered[1:], tallies[:, 1].cumsum().tolist(), strict=False):
-            frame[frame > 0] += earlier
-    return tallies
+            # A wider halo would cost more than the block itself.
+            halo = np.minimum(plan.reach, np.maximum(np.array(block) // 2, 1))
+            work = replace(splitter, plan=plan, halo=tuple(halo.tolist()))
+        boxes = grid.cover(stack, block, [frame])
+        yield from grid.visit_blocks(stack, labels, work, boxes, progress, work.halo)
 
 
-def _split(
-    stack: Stack, frame: int, classes: Array, rule: ObjectRule, report: Report
-) -> tuple[Array, Array]:
-    """Return a frame's objects, and which of them are specks."""
-    clumps = classes == rule.label if rule.label else compact(classes)[1]
-    if not clumps.any():
-        return np.zeros(classes.shape, np.int32), np.zeros(0, bool)
-    likeness, spacing = class_likeness(stack, frame, clumps != 0), np.array(stack.spacing)
-    may_mend = bool(rule.label and not rule.border_class)
-    split = _SPLIT if rule.split is None else rule.split
-    objects, is_speck, radius = split_frame(clumps, likeness, spacing, split, may_mend, report)
-    if rule.border_class:
-        is_taker = np.r_[False, ~is_speck | (rule.min_size is not None)]
-        grown = objects * is_taker[objects]
-        share_out(grown, classes == rule.border_class, spacing, radius)
-        objects = np.maximum(objects, grown)
-    return objects, is_speck & bool(rule.label)
+def _block_pixels(stack: Stack) -> int:
+    pixels = grid.BLOCK_PIXELS * (_VOLUME if stack.shape[1] > 1 else 1)
+    return min(pixels, max(_BLOCK_VALUES // max(len(stack.channel_names), 1), 2**18))
 
 
-def _fill_holes(objects: Array) -> None:
-    for number, box in enumerate(ndi.find_objects(objects), start=1):
-        part = objects[box] if len(objects) > 1 else objects[box][0]
-        part[ndi.binary_fill_holes(part == number) & (part == 0)] = number
+def _cell_pixels(stack: Stack) -> int:
+    return _block_pixels(stack) // _CELLS
 
 
-def _dropped(stack: Stack, objects: Array, is_speck: Array, rule: ObjectRule) -> Array:
+def _block(stack: Stack) -> Zyx:
+    """A frame that is hardly larger than a block stays whole, which saves its survey."""
+    pixels = _block_pixels(stack)
+    is_small = math.prod(stack.shape[1:]) <= 2 * pixels
+    return stack.shape[1:] if is_small else grid.box_shape(stack, pixels)
+
+
+def _dropped(stack: Stack, objects: Joined, rule: ObjectRule) -> Array:
     """Return (reason, object) flags in the order of DROPPED. Each object has one at most."""
-    pixels = np.bincount(objects.ravel())[1:]
-    dimensions = 3 if len(objects) > 1 else 2
-    on_border = np.zeros(len(pixels) + 1, bool)
-    if rule.exclude_border:
-        for axis in range(3 - dimensions, 3):
-            on_border[objects.take([0, -1], axis)] = True
-    sizes = pixels * pixel_size(stack)
+    on_border, sizes = objects.on_border & rule.exclude_border, objects.pixels * pixel_size(stack)
+    is_speck = objects.is_speck & bool(rule.label)
     is_small = is_speck if rule.min_size is None else sizes < rule.min_size
     is_large = sizes > (rule.max_size or np.inf)
     # The size of an object that the border cuts is not known, so the border is the reason.
-    return np.array([is_small & ~on_border[1:], is_large & ~on_border[1:], on_border[1:]])
+    return np.array([is_small & ~on_border, is_large & ~on_border, on_border])

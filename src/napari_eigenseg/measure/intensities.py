@@ -1,4 +1,4 @@
-"""The mean, total, spread and maximum of each channel, in parts that add up across tiles."""
+"""The mean, total, spread and maximum of each channel, in parts that add up across blocks."""
 
 import numpy as np
 
@@ -34,23 +34,27 @@ def summarise(runs: Array, values: Array, count: int) -> Array:
     return parts
 
 
-def combine(parts: Array, owners: Array, count: int) -> dict[str, Array]:
-    """Join the tiles' summaries into (object, channel) statistics, NaN where there is no value."""
+def pooled(
+    values: Array, owners: Array, count: int, how: np.ufunc = np.add, start: float = 0
+) -> Array:
+    """Join the rows that have the same owner."""
+    joined = np.full((count, *values.shape[1:]), start, values.dtype)
+    how.at(joined, owners, values)
+    return joined
+
+
+def combine(parts: Array, owners: Array, count: int) -> Array:
+    """Join the summaries that several blocks have of the same objects."""
     numbers, totals, squares, tops = np.moveaxis(parts, -1, 0)
+    number, total = pooled(numbers, owners, count), pooled(totals, owners, count)
+    shifts = totals / np.maximum(numbers, 1) - (total / np.maximum(number, 1))[owners]
+    squares = pooled(squares + numbers * shifts**2, owners, count)
+    return np.stack([number, total, squares, pooled(tops, owners, count, np.maximum, -np.inf)], -1)
 
-    def pooled(values: Array, how: np.ufunc = np.add, start: float = 0) -> Array:
-        joined = np.full((values.shape[1], count), start, float)
-        for channel, column in zip(joined, values.T, strict=True):
-            how.at(channel, owners, column)
-        return joined.T
 
-    number, total = pooled(numbers), pooled(totals)
-    number[number == 0] = np.nan
-    mean = total / number
-    shifts = np.where(numbers > 0, totals / np.maximum(numbers, 1) - mean[owners], 0)
-    return {
-        "mean": mean,
-        "total": np.where(number > 0, total, np.nan),
-        "std": np.sqrt(pooled(squares + numbers * shifts**2) / number),
-        "max": np.where(number > 0, pooled(tops, np.maximum, -np.inf), np.nan),
-    }
+def statistics(summaries: Array) -> dict[str, Array]:
+    """Return (object, channel) statistics, NaN where there is no value."""
+    number, total, squares, top = np.moveaxis(
+        np.where(summaries[..., :1], summaries, np.nan), -1, 0
+    )
+    return {"mean": total / number, "total": total, "std": np.sqrt(squares / number), "max": top}

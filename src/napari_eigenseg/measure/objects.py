@@ -15,7 +15,8 @@ from ..model.object_rule import OBJECT_STYLE, ObjectRule, RuleOptions, no_such_c
 from ..utils.progress import Progress, Report, Stages
 from ..utils.types import Array
 from .blocks import pixel_size, raw_view, with_time
-from .frames import DROPPED, number_objects
+from .frames import DROPPED, count_classes, number_objects
+from .grid import without_image
 from .object_table import measure_objects
 
 if TYPE_CHECKING:
@@ -29,7 +30,7 @@ class Objects:
     Attributes
     ----------
     labels : uint32 array
-        A number for each object, and 0 elsewhere.
+        A number for each object, and 0 elsewhere. It is a Dask array if the labels were lazy.
     table : DataFrame
         A row for each object, as from `object_table`.
     counts : DataFrame
@@ -49,7 +50,7 @@ class Objects:
     """
 
     stack: Stack
-    labels: Array
+    labels: Any
     rule: ObjectRule
     style: ClassStyle
     tallies: Array  # for each frame: the pixels searched, objects kept, then those of DROPPED
@@ -146,7 +147,7 @@ def find_objects(
     if image is None:
         if stack.axes != label_axes(stack.axes):
             raise ValueError(f"Labels have no channels or colours; got the axes {stack.axes}.")
-        stack = replace(stack, channel_names=(), channels=())
+        stack = replace(without_image(stack), channel_names=(), channels=())
     rule = resolve_rule(None, legend, label, **options)
     values = labels.data if isinstance(labels, Micrograph) else labels
     with Stages(progress)("Splitting") as report:
@@ -162,29 +163,15 @@ def extract_objects(
     zero_is_background: bool = False,
 ) -> Objects:
     """In a result's labels, 0 marks pixels that were left out, and that densities do not count."""
-    frames = whole_numbers(stack.like_labels(labels, "labels that are split into objects"))
     label = rule.label
-    if label is not None and label not in (legend or ()) and not (frames == label).any():
-        raise no_such_class(label, np.unique(frames[frames > 0]).tolist())
-    objects = np.zeros(stack.label_shape, np.uint32)
-    numbered = stack.like_labels(objects, "objects")
-    tallies = number_objects(stack, frames, rule, numbered, zero_is_background, report)
+    stack.pixels_like_labels(labels, "labels that are split into objects")
+    census = count_classes(stack, labels, label, zero_is_background, report)
+    if label is not None and label not in (legend or ()) and not census.has_class:
+        raise no_such_class(label, [n for n in np.asarray(np.unique(census.labels)).tolist() if n])
+    objects, tallies = number_objects(stack, census, rule, report)
     style = style_of(label, legend) if label else OBJECT_STYLE
     return Objects(raw_view(stack), objects, rule, style, tallies)
 
 
 def file_legend(labels: Micrograph) -> Legend:
     return {label: ClassStyle(*style) for label, style in (labels.legend or {}).items()}
-
-
-def whole_numbers(labels: Array) -> Array:
-    """ImageJ saves labels as floats, and a mask is boolean."""
-    if labels.dtype.kind == "b":
-        return labels.view(np.uint8)
-    is_float = labels.dtype.kind == "f"
-    if not 0 <= labels.min() <= labels.max() < 2**32 or (is_float and (labels % 1).any()):
-        raise ValueError(
-            f"Labels must be whole numbers from 0 to 2³² − 1; got {labels.dtype} from "
-            f"{labels.min()} to {labels.max()}. Segment an image first, or threshold it."
-        )
-    return labels.astype(np.uint32 if is_float else labels.dtype.newbyteorder("="), copy=False)

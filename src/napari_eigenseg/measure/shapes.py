@@ -3,7 +3,7 @@
 A run is a row of an object's index, then z, y, its first x and its last x.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from ..utils.jit import compiled
 from ..utils.types import Array
 from .blocks import pixel_size, size_columns
 from .hull import convex_sizes
+from .intensities import pooled
+
+_FAR = 2**62  # beyond any coordinate
 
 
 @compiled
@@ -32,10 +35,47 @@ def find_runs(labels: Array) -> Array:
     return runs[:count].copy()
 
 
-def shape_columns(stack: Stack, runs: Array, boundaries: Array) -> dict[str, Any]:
+class Shapes(NamedTuple):
+    """What one block holds of each object, in forms that can be joined with another's."""
+
+    pixels: Array
+    centroids: Array
+    covariances: Array
+    lows: Array  # of the half-open bounding boxes
+    highs: Array
+    boundaries: Array
+
+    @classmethod
+    def of(cls, runs: Array, boundaries: Array) -> "Shapes":
+        return cls(*_moments(*grouped(runs, len(boundaries))), boundaries)
+
+    def joined(self, owners: Array, count: int) -> "Shapes":
+        pixels = pooled(self.pixels, owners, count)
+        shares = (self.pixels / pixels[owners])[:, None]
+        centroids = pooled(shares * self.centroids, owners, count)
+        shifts = self.centroids - centroids[owners]
+        spreads = shares[:, None] * (self.covariances + shifts[:, None] * shifts[..., None])
+        return Shapes(
+            pixels,
+            centroids,
+            pooled(spreads, owners, count),
+            pooled(self.lows, owners, count, np.minimum, _FAR),
+            pooled(self.highs, owners, count, np.maximum),
+            pooled(self.boundaries, owners, count),
+        )
+
+
+def spans(runs: Array, count: int) -> Array:
+    """Join each object's runs in a row into one, which is all that its convex hull needs."""
+    runs = grouped(runs, count)[0]
+    is_first = np.ones(len(runs), bool)
+    is_first[1:] = (runs[1:, :3] != runs[:-1, :3]).any(axis=1)
+    return np.column_stack([runs[is_first, :4], runs[np.roll(is_first, -1), 4]])
+
+
+def shape_columns(stack: Stack, shapes: Shapes, runs: Array) -> dict[str, Any]:
     """Return the columns from ``pixels`` to ``touches_border``, under scikit-image's names."""
-    runs, starts = _grouped(runs, len(boundaries))
-    pixels, centroids, covariances, lows, highs = _moments(runs, starts)
+    pixels, centroids, covariances, lows, highs, boundaries = shapes
     is_volume, spacing = stack.shape[1] > 1, np.array(stack.spacing)
     kept = slice(0 if is_volume else 1, None)
     variances = np.linalg.eigvalsh((covariances * np.outer(spacing, spacing))[:, kept, kept])
@@ -55,14 +95,14 @@ def shape_columns(stack: Stack, runs: Array, boundaries: Array) -> dict[str, Any
         "axis_major_length": np.sqrt(stretch * most),
         "axis_minor_length": np.sqrt(stretch * least),
         "eccentricity": np.sqrt(1 - np.divide(least, most, np.ones_like(most), where=most > 0)),
-        "solidity": pixels / convex_sizes(runs, starts, lows, highs),
+        "solidity": pixels / convex_sizes(*grouped(runs, len(pixels)), lows, highs),
         **{f"bbox-{n}": corner for n, corner in enumerate(corners.T)},
         "touches_border": ((lows == 0) | (highs == stack.shape[1:]))[:, kept].any(axis=1),
     }
 
 
 @compiled
-def _grouped(runs: Array, count: int) -> tuple[Array, Array]:
+def grouped(runs: Array, count: int) -> tuple[Array, Array]:
     """Sort runs by their object in linear time, and return where each object's begin."""
     starts = np.zeros(count + 1, np.int64)
     for n in range(len(runs)):
@@ -81,7 +121,7 @@ def _moments(runs: Array, starts: Array) -> tuple[Array, Array, Array, Array, Ar
     """Return the objects' pixel counts, centroids, covariances and half-open bounding boxes."""
     count = len(starts) - 1
     pixels, centroids, covariances = np.zeros(count), np.zeros((count, 3)), np.zeros((count, 3, 3))
-    lows, highs = np.full((count, 3), 2**62), np.zeros((count, 3), np.int64)
+    lows, highs = np.full((count, 3), _FAR), np.zeros((count, 3), np.int64)
     middle = np.empty(3)
     for n in range(count):
         for at in range(starts[n], starts[n + 1]):
@@ -93,7 +133,7 @@ def _moments(runs: Array, starts: Array) -> tuple[Array, Array, Array, Array, Ar
                 lows[n, axis] = min(lows[n, axis], first)
                 highs[n, axis] = max(highs[n, axis], last + 1)
         for axis in range(3):
-            centroids[n, axis] /= pixels[n]
+            centroids[n, axis] /= max(pixels[n], 1)  # a block may see an object in its halo alone
         for at in range(starts[n], starts[n + 1]):
             length = runs[at, 4] - runs[at, 3] + 1.0
             middle[0], middle[1] = runs[at, 1] - centroids[n, 0], runs[at, 2] - centroids[n, 1]

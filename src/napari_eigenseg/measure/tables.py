@@ -10,7 +10,8 @@ from ..model.legend import Legend, style_of
 from ..utils.jit import compiled_sum
 from ..utils.progress import Progress, Report, Stages, ignore
 from ..utils.types import Array
-from .blocks import channel_titles, compact, size_columns, visit_in_passing, visit_tiles, with_time
+from .blocks import channel_titles, size_columns, visit_in_passing, visit_tiles, with_time
+from .runs import compact
 
 if TYPE_CHECKING:
     from pandas import DataFrame

@@ -414,7 +414,7 @@ class Result:
         *,
         progress: Progress | None = None,
         **options: Unpack[RuleOptions],
-    ) -> Array:
+    ) -> Any:
         """Return the labels that `find_objects` gives. Objects that touch are separated.
 
         Parameters
@@ -425,7 +425,8 @@ class Result:
         Returns
         -------
         uint32 array
-            Of the labels' shape, with numbers that run on from frame to frame.
+            Of the labels' shape, with numbers that run on from frame to frame. A lazy image gives
+            a Dask array.
 
         Examples
         --------

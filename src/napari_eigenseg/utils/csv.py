@@ -1,9 +1,12 @@
 """Tables for spreadsheets."""
 
+import csv
+import io
 import os
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 from .atomic import replacing
 
@@ -33,19 +36,27 @@ def write_csv(path: str | os.PathLike[str], table: "DataFrame") -> None:
     >>> pd.read_csv("classes.csv")["name"].tolist()
     ['tumour', "'=1+1"]
     """
-    write_csv_parts(Path(path), table.columns, [table])
+    table = table.copy(deep=False)
+    for place, kind in enumerate(table.dtypes):
+        if kind.kind not in "biuf":
+            table.isetitem(place, table.iloc[:, place].astype(object).map(_as_text))
+    table.columns = table.columns.map(_as_text)
+    with csv_file(Path(path)) as file:
+        table.to_csv(file, index=False)
 
 
-def write_csv_parts(path: Path, columns: Collection[Any], parts: Iterable["DataFrame"]) -> None:
-    """Write tables one under another. Each leaves empty the columns that it lacks."""
+@contextmanager
+def csv_file(path: Path) -> Iterator[TextIO]:
+    """Open a file that is written whole or not at all. Lines must end in `os.linesep`."""
     # The byte order mark tells Excel the encoding.
     with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", newline="") as file:
-        for number, part in enumerate(parts):
-            table = part.copy() if list(part) == list(columns) else part.reindex(columns=columns)
-            for place, kind in enumerate(table.dtypes):
-                if kind.kind not in "biuf":
-                    table.isetitem(place, table.iloc[:, place].astype(object).map(_as_text))
-            table.rename(columns=_as_text).to_csv(file, index=False, header=number == 0)
+        yield file
+
+
+def csv_cells(cells: Iterable[str]) -> str:
+    """Return text as `write_csv` puts it in a line, without the line's end."""
+    csv.writer(line := io.StringIO()).writerow(map(_as_text, cells))
+    return line.getvalue().removesuffix("\r\n")
 
 
 def _as_text(cell: Any) -> Any:

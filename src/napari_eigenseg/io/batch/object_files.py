@@ -1,6 +1,7 @@
 """The files that a batch writes about objects: for each image, and for them all."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable
 from pathlib import Path
 
 import pandas as pd
@@ -9,7 +10,7 @@ from ...arrays.micrograph import Micrograph
 from ...measure.frames import DROPPED
 from ...measure.objects import Objects
 from ...utils.atomic import replacing
-from ...utils.csv import write_csv, write_csv_parts
+from ...utils.csv import csv_cells, csv_file, write_csv
 from ..write_labels import write_labels
 from .recipe import Record
 
@@ -27,7 +28,8 @@ def write_objects(found: Objects, image: Micrograph, labels_path: Path, rows_pat
     stack, counts = found.stack, found.counts
     write_labels(labels_path, found.labels, stack.axes, stack.given_spacing, like=image)
     # Images with and without a spacing may share the table, and scikit-image's names have no unit.
-    table = found.table.assign(unit="µm" if stack.is_calibrated else "px")
+    table = found.table.copy(deep=False)
+    table["unit"] = "µm" if stack.is_calibrated else "px"
     with replacing(rows_path) as draft:
         table.to_csv(draft, index=False, header=False)
     totals = counts.sum()
@@ -43,7 +45,7 @@ def write_objects(found: Objects, image: Micrograph, labels_path: Path, rows_pat
 def write_tables(
     images: list[tuple[Record, Record, Path]], objects_path: Path, counts_path: Path
 ) -> pd.DataFrame:
-    """Write the tables, and return the counts. Only one image's objects are in memory at a time.
+    """Write the tables, and return the counts. The objects' rows are copied one by one.
 
     Each image comes with the columns that name it, its record, and the path of its rows.
     """
@@ -57,12 +59,16 @@ def write_tables(
         counts_path.unlink(missing_ok=True)
         return counts
 
-    def parts() -> Iterator[pd.DataFrame]:
+    names = dict.fromkeys(name for _, record, _ in images for name in record["object_columns"])
+    with csv_file(objects_path) as file:
+        file.write(csv_cells(["image", *names]) + os.linesep)
         for naming, record, path in images:
-            rows = pd.read_csv(path, names=record["object_columns"])
-            yield rows.assign(image=naming["image"])
-
-    columns = dict.fromkeys(name for _, record, _ in images for name in record["object_columns"])
-    write_csv_parts(objects_path, ["image", *columns], parts())
+            image, columns = csv_cells([naming["image"]]), record["object_columns"]
+            with path.open(encoding="utf-8") as lines:
+                rows: Iterable[str] = (line.rstrip("\n") for line in lines)
+                if columns != [*names]:  # no cell holds a comma, since none is the user's text
+                    cells = (dict(zip(columns, row.split(","), strict=True)) for row in rows)
+                    rows = (",".join(row.get(name, "") for name in names) for row in cells)
+                file.writelines(f"{image},{row}{os.linesep}" for row in rows)
     write_csv(counts_path, counts)
     return counts

@@ -11,7 +11,8 @@ import numpy as np
 from ...arrays.axes import label_axes
 from ...arrays.micrograph import Micrograph
 from ...arrays.stack import Stack
-from ...measure.objects import Objects, file_legend, whole_numbers
+from ...measure.grid import share
+from ...measure.objects import Objects, file_legend
 from ...model.legend import ClassStyle, Legend, style_of
 from ...model.object_rule import NEGATIVE_COLOUR, OBJECT_STYLE, POSITIVE_COLOUR
 from ...pipeline.result import Result
@@ -19,7 +20,7 @@ from ...utils.atomic import replacing
 from ...utils.progress import Progress, Report, Stages
 from .geojson import write_geojson
 from .imagej import write_rois
-from .tracing import Outline, trace
+from .tracing import Outline, trace_frame
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -87,7 +88,7 @@ def write_outlines(
     stack = Stack.of(labels, axes)
     if isinstance(labels, Micrograph):
         legend, labels = legend or file_legend(labels) or None, labels.data
-    frames = whole_numbers(stack.like_labels(labels, "labels to outline"))
+    stack.require_label_shape(np.shape(labels), "labels to outline")
     for name, values in (("origin", origin), ("step", step)):
         if values is not None and len(values) != len(stack.axes):
             raise ValueError(f"{name} needs a number for each of {stack.axes}; got {values!r}.")
@@ -96,44 +97,55 @@ def write_outlines(
         for n, axis in enumerate(stack.axes)
     }
     with Stages(progress)("Outlining") as report, replacing(path) as draft:
-        write(draft, _outlines(frames, placement, legend, table, style or OBJECT_STYLE, report))
+        write(draft, _outlines(stack, labels, placement, legend, table, style, report))
 
 
 def _outlines(
-    frames: Any,
+    stack: Stack,
+    labels: Any,
     placement: dict[str, tuple[int, float]],
     legend: Legend | None,
     table: "DataFrame | None",
-    style: ClassStyle,
+    style: ClassStyle | None,
     report: Report,
 ) -> Iterator[Outline]:
     def place(axis: str, index: int) -> int | None:
         return int(placement[axis][0] + index * placement[axis][1]) if axis in placement else None
 
-    rows = _rows_by_key(table)
+    measurements, frames = _Measurements(table), stack.shape[0]
     origin, step = (np.array(pair) for pair in zip(placement["X"], placement["Y"], strict=True))
-    planes = list(np.ndindex(frames.shape[:2]))
-    for done, (frame, z) in enumerate(planes):
-        traced, plane = trace(frames[frame, z]), (place("T", frame), place("Z", z))
-        for n, (label, polygons) in enumerate(traced.items()):
-            report((done + n / len(traced)) / len(planes))
-            placed = [[origin + step * ring for ring in polygon] for polygon in polygons]
-            if legend is not None:
-                yield Outline(placed, *plane, style_of(label, legend), None, {})
-                continue
-            row = rows.get((plane[0] or 0, label), {})
-            yield Outline(placed, *plane, _sorted_style(style, row.get("positive")), label, row)
+    for frame in range(frames):
+        time, progress = place("T", frame), share(report, frame / frames, (frame + 1) / frames)
+        for traced in trace_frame(stack, labels, frame, progress):
+            rows = measurements.of(time or 0, [label for _, label in traced])
+            for ((z, label), polygons), row in zip(traced.items(), rows, strict=True):
+                placed = [[origin + step * ring for ring in polygon] for polygon in polygons]
+                if legend is not None:
+                    yield Outline(placed, time, place("Z", z), style_of(label, legend), None, {})
+                else:
+                    sorted_style = _sorted_style(style or OBJECT_STYLE, row.get("positive"))
+                    yield Outline(placed, time, place("Z", z), sorted_style, label, row)
 
 
-def _rows_by_key(table: "DataFrame | None") -> dict[tuple[int, int], dict[str, float]]:
-    """Return each frame and label's finite numbers, as JSON has no NaN."""
-    numbers = [] if table is None else table.select_dtypes(["number", "bool"]).to_dict("records")
-    return {
-        (int(row.get("frame", 0)), int(row["label"])): {
-            str(name): float(value) for name, value in row.items() if math.isfinite(value)
-        }
-        for row in numbers
-    }
+class _Measurements:
+    """Looks up objects' rows. A dictionary for each at once would take gigabytes for a slide."""
+
+    def __init__(self, table: "DataFrame | None") -> None:
+        import pandas as pd  # slow to import, and segmenting does without it
+
+        self._table = pd.DataFrame({"label": []}) if table is None else table
+        frames = self._table.get("frame", np.zeros(len(self._table)))
+        rows = pd.Series(range(len(self._table)), [frames, self._table["label"]])
+        self._rows = rows[~rows.index.duplicated("last")]
+
+    def of(self, frame: int, labels: list[int]) -> Iterator[dict[str, float]]:
+        """Yield each object's finite numbers, as JSON has no NaN."""
+        rows = self._rows.reindex([(frame, label) for label in labels])
+        numbers = self._table.iloc[rows.dropna().astype(int)].select_dtypes(["number", "bool"])
+        names, values = [*map(str, numbers)], iter(numbers.to_numpy(float, na_value=np.nan))
+        for is_listed in rows.notna():
+            pairs = zip(names, next(values).tolist(), strict=True) if is_listed else ()
+            yield {name: value for name, value in pairs if math.isfinite(value)}
 
 
 def _sorted_style(style: ClassStyle, positive: float | None) -> ClassStyle:

@@ -13,8 +13,6 @@ LIKENESS, LIKENESS_SQUARED, SLOPE, RIM, RIM_SLOPE, CUT_OFF, PEAK = range(10, 17)
 # The columns of a seam, likewise. Its sums are weighted by the areas of its pixels' faces.
 AREA, SEAM_LIKENESS, SEAM_SLOPE, IN_HOLE, SADDLE = range(5)
 
-_STEPS = np.array([(0, 0, 1), (0, 0, -1), (0, 1, 0), (0, -1, 0), (1, 0, 0), (-1, 0, 0)])
-
 
 class Graph(NamedTuple):
     pieces: Array  # a row for each label; that of 0 is empty
@@ -26,60 +24,36 @@ class Graph(NamedTuple):
 def find_basins(relief: Array, clumps: Array) -> tuple[Array, int]:
     """Label the pixels by the peak that they climb to without leaving their value in ``clumps``."""
     depth, height, width = relief.shape
-    offsets = np.array([1, -1, width, -width, height * width, -height * width])
     heights, members = relief.ravel(), clumps.ravel()
-    basins, count, at = np.zeros(relief.size, np.int32), 0, -1
-    for z in range(depth):
-        for y in range(height):
-            for x in range(width):
-                at += 1
-                if not members[at]:
-                    continue
-                has_room = (x + 1 < width, x > 0, y + 1 < height, y > 0, z + 1 < depth, z > 0)
-                top = at
-                for way in range(6):
-                    near = at + offsets[way]
-                    if has_room[way] and members[near] == members[at]:  # noqa: SIM102
-                        if (heights[near], near) > (heights[top], top):
-                            top, basins[at] = near, -1 - way  # until its peak is known
-                if top == at:
-                    count += 1
-                    basins[at] = count
-    for start in range(len(basins)):
-        at = start
-        while basins[at] < 0:
-            at += offsets[-1 - basins[at]]
-        label, at = basins[at], start
-        while basins[at] < 0:
-            way, basins[at] = -1 - basins[at], label
-            at += offsets[way]
+    basins, count = np.zeros(relief.size, np.int32), 0
+    tops, steps = np.empty(width, np.float32), np.empty(width, np.int32)
+    offsets = (-1, -width, -height * width, 1, width, height * width)
+    for row in range(depth * height):
+        start, z, y = row * width, row // height, row % height
+        for x in range(width):
+            tops[x], steps[x] = relief[z, y, x], 0
+        has_room = (True, y > 0, z > 0, True, y + 1 < height, z + 1 < depth)
+        for way in range(6):  # a row at a time, which vectorises; of equals, the last pixel wins
+            first, offset = int(way == 0), offsets[way]
+            size = (width - (way % 3 == 0)) * has_room[way]
+            top, step, member = tops[first:], steps[first:], members[start + first :]
+            near, kin = heights[start + first + offset :], members[start + first + offset :]
+            for x in range(size):
+                is_higher = (near[x] > top[x]) | ((near[x] == top[x]) & (offset > 0))
+                climbs = is_higher & (kin[x] == member[x])
+                top[x], step[x] = near[x] if climbs else top[x], offset if climbs else step[x]
+        for x in range(width):
+            if clumps[z, y, x]:
+                uphill, count = start + x + steps[x], count + (steps[x] == 0)
+                known = basins[uphill] if steps[x] else count
+                basins[start + x] = -uphill if steps[x] > 0 else known  # until its peak is known
+    for at in range(len(basins) - 1, -1, -1):
+        label = basins[at]
+        while label < 0:
+            label = basins[at] = basins[-label]
     return basins.reshape(relief.shape), count
 
 
-@compiled
-def _add_pixel(piece: Array, z: int, y: int, x: int) -> None:
-    piece[PIXELS] += 1
-    piece[Z] += z
-    piece[Y] += y
-    piece[X] += x
-    piece[ZZ] += z * z
-    piece[YY] += y * y
-    piece[XX] += x * x
-    piece[ZY] += z * y
-    piece[ZX] += z * x
-    piece[YX] += y * x
-
-
-@compiled
-def _slope(values: Array, z: int, y: int, x: int, reach: Array) -> float:
-    depth, height, width = values.shape
-    dz = values[min(z + 1, depth - 1), y, x] - values[max(z - 1, 0), y, x]
-    dy = values[z, min(y + 1, height - 1), x] - values[z, max(y - 1, 0), x]
-    dx = values[z, y, min(x + 1, width - 1)] - values[z, y, max(x - 1, 0)]
-    return float(np.sqrt((dz * reach[0]) ** 2 + (dy * reach[1]) ** 2 + (dx * reach[2]) ** 2))
-
-
-@compiled
 def build_graph(
     basins: Array,
     count: int,
@@ -88,57 +62,113 @@ def build_graph(
     distances: Array,
     likeness: Array,
     spacing: Array,
-) -> tuple[Array, Array, Array]:
-    """Return the fields of a `Graph`. ``likeness`` has been blurred with a σ of 1."""
-    depth, height, width = basins.shape
-    reach, faces = 2 / spacing, spacing.prod() / spacing  # a sharp edge's slope is 1.6
-    pieces, newest = np.zeros((count + 1, PEAK + 1)), np.full(count + 1, -1)
-    # Each seam is listed under its lower label, and links to the one listed before it.
-    links, seams = [0][:0], [0.0][:0]
+) -> Graph:
+    """``likeness`` has been blurred with a σ of 1."""
+    slopes = _slopes(likeness, (2 / spacing).astype(np.float32))  # a sharp edge's slope is 1.6
+    pieces, faces = np.zeros((count + 1, PEAK + 1)), spacing.prod() / spacing
+    _add_pixels(pieces, basins, distances, likeness, slopes)
+    differs = np.zeros((3, *basins.shape), bool)  # from the next pixel along each axis
+    for axis in range(0 if len(basins) > 1 else 1, 3):
+        layers = np.moveaxis(basins, axis, 0)
+        np.not_equal(layers[:-1], layers[1:], out=np.moveaxis(differs[axis], axis, 0)[:-1])
+        pieces[:, CUT_OFF] += faces[axis] * np.bincount(layers[[0, -1]].ravel(), None, count + 1)
+    flat = (values.ravel() for values in (basins, clumps, mask, distances, likeness, slopes))
+    strides = np.array([basins[0].size, basins.shape[2], 1])
+    ends, seams = _add_faces(pieces, np.flatnonzero(differs), strides, faces, *flat)
+    pieces[0] = 0
+    return Graph(pieces, ends, seams)
+
+
+@compiled
+def _slopes(values: Array, reach: Array) -> Array:
+    depth, height, width = values.shape
+    slopes, padded = np.empty_like(values), np.empty(width + 2, np.float32)
     for z in range(depth):
         for y in range(height):
+            front, back = values[max(z - 1, 0), y], values[min(z + 1, depth - 1), y]
+            above, below = values[z, max(y - 1, 0)], values[z, min(y + 1, height - 1)]
             for x in range(width):
-                label = basins[z, y, x]
+                padded[x + 1] = values[z, y, x]
+            padded[0], padded[-1] = padded[1], padded[-2]
+            for x in range(width):
+                dz, dy = (back[x] - front[x]) * reach[0], (below[x] - above[x]) * reach[1]
+                dx = (padded[x + 2] - padded[x]) * reach[2]
+                slopes[z, y, x] = np.sqrt(dz * dz + dy * dy + dx * dx)
+    return slopes
+
+
+@compiled
+def _add_pixels(
+    pieces: Array, basins: Array, distances: Array, likeness: Array, slopes: Array
+) -> None:
+    depth, height, width = basins.shape
+    for z in range(depth):
+        for y in range(height):
+            x = 0
+            while x < width:  # a run of one basin at a time
+                label, first = basins[z, y, x], x
                 if not label:
+                    x += 1
                     continue
-                piece, slope = pieces[label], _slope(likeness, z, y, x, reach)
-                _add_pixel(piece, z, y, x)
-                piece[LIKENESS] += likeness[z, y, x]
-                piece[LIKENESS_SQUARED] += likeness[z, y, x] ** 2
-                piece[SLOPE] += slope
-                piece[PEAK] = max(piece[PEAK], distances[z, y, x])
-                for way in range(6 if depth > 1 else 4):
-                    z2, y2, x2 = z + _STEPS[way, 0], y + _STEPS[way, 1], x + _STEPS[way, 2]
-                    face = faces[2 - way // 2]
-                    if not (0 <= z2 < depth and 0 <= y2 < height and 0 <= x2 < width):
-                        piece[CUT_OFF] += face
-                        continue
-                    other = basins[z2, y2, x2]
-                    if other == label:
-                        continue
-                    if clumps[z2, y2, x2] != clumps[z, y, x]:
-                        piece[RIM] += face
-                        piece[RIM_SLOPE] += face * slope
-                    elif other > label:
-                        seam = newest[label]
-                        while seam >= 0 and links[3 * seam + 1] != other:
-                            seam = links[3 * seam + 2]
-                        if seam < 0:
-                            seam = len(links) // 3
-                            links.extend([label, other, newest[label]])
-                            seams.extend([0.0] * (SADDLE + 1))
-                            newest[label] = seam
-                        row = seam * (SADDLE + 1)
-                        seams[row + AREA] += face
-                        both = likeness[z, y, x] + likeness[z2, y2, x2]
-                        seams[row + SEAM_LIKENESS] += face * both / 2
-                        both = slope + _slope(likeness, z2, y2, x2, reach)
-                        seams[row + SEAM_SLOPE] += face * both / 2
-                        seams[row + IN_HOLE] += face * (not (mask[z, y, x] and mask[z2, y2, x2]))
-                        both = distances[z, y, x] + distances[z2, y2, x2]
-                        seams[row + SADDLE] = max(seams[row + SADDLE], both / 2)
-    ends = np.array(links).reshape(-1, 3)[:, :2].copy()
-    return pieces, ends, np.array(seams).reshape(-1, SADDLE + 1)
+                total, squares, slope, peak = 0.0, 0.0, 0.0, pieces[label, PEAK]
+                while x < width and basins[z, y, x] == label:
+                    total, squares = total + likeness[z, y, x], squares + likeness[z, y, x] ** 2
+                    slope, peak = slope + slopes[z, y, x], max(peak, distances[z, y, x])
+                    x += 1
+                n, middle = float(x - first), (first + x - 1) / 2
+                moments = (
+                    *(n, n * z, n * y, n * middle),
+                    *(n * z * z, n * y * y, n * (middle**2 + (n * n - 1) / 12)),
+                    *(n * z * y, n * z * middle, n * y * middle),
+                    *(total, squares, slope),
+                )
+                for column in range(SLOPE + 1):
+                    pieces[label, column] += moments[column]
+                pieces[label, PEAK] = peak
+
+
+@compiled
+def _add_faces(
+    pieces: Array,
+    places: Array,
+    strides: Array,
+    faces: Array,
+    basins: Array,
+    clumps: Array,
+    mask: Array,
+    distances: Array,
+    likeness: Array,
+    slopes: Array,
+) -> tuple[Array, Array]:
+    """Add to the pieces' rims, and return the seams. ``places`` index an (axis, pixel) array."""
+    # Each seam is listed under its lower label, and links to the one listed before it.
+    newest, earlier = np.full(len(pieces), -1), np.empty(len(places), np.int64)
+    ends, seams = np.empty((len(places), 2), np.int64), np.empty((len(places), SADDLE + 1))
+    count, axis = 0, 0
+    for place in places:
+        while place >= (axis + 1) * len(basins):
+            axis += 1
+        here, face = place - axis * len(basins), faces[axis]
+        there = here + strides[axis]
+        if clumps[here] != clumps[there]:
+            for at in (here, there):
+                pieces[basins[at], RIM] += face
+                pieces[basins[at], RIM_SLOPE] += face * slopes[at]
+            continue
+        label, other = min(basins[here], basins[there]), max(basins[here], basins[there])
+        seam = newest[label]
+        while seam >= 0 and ends[seam, 1] != other:
+            seam = earlier[seam]
+        if seam < 0:
+            seam, count = count, count + 1
+            ends[seam, 0], ends[seam, 1], earlier[seam] = label, other, newest[label]
+            newest[label], seams[seam] = seam, 0
+        seams[seam, AREA] += face
+        seams[seam, SEAM_LIKENESS] += face * (likeness[here] + likeness[there]) / 2
+        seams[seam, SEAM_SLOPE] += face * (slopes[here] + slopes[there]) / 2
+        seams[seam, IN_HOLE] += face * (1 - (mask[here] & mask[there]))
+        seams[seam, SADDLE] = max(seams[seam, SADDLE], (distances[here] + distances[there]) / 2)
+    return ends[:count].copy(), seams[:count].copy()
 
 
 @compiled

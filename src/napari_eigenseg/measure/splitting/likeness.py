@@ -1,45 +1,67 @@
 """The image as one value for each pixel: 0 where it is like the background, 1 like the class."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ...arrays.stack import Box, Stack
-from ...arrays.tiling import tiles_of
 from ...utils.types import Array
+from ..blocks import tiles_inside
 
 _SAMPLE = 30_000  # pixels, for two medians
 
 
-def class_likeness(stack: Stack, frame: int, mask: Array) -> Array:
-    """Project a frame's channels onto the line from the background to the class."""
-    if not stack.n_channels:
-        return mask.astype(np.float32)
-    boxes = [tile.within(stack) for tile in tiles_of(stack, Box(frame, (0, 0, 0), mask.shape))]
-    inside, outside = _samples(stack, boxes, mask)
-    if not len(inside) or not len(outside):
-        return mask.astype(np.float32)
-    ground = np.median(outside, axis=0)
-    contrast = np.median(inside, axis=0) - ground
-    direction = contrast if contrast.any() else np.ones_like(contrast)
-    direction = direction / np.abs(direction).max()
-    # A class that differs by its texture has no contrast, and its spread is the unit instead.
-    spread = np.ptp(np.quantile(inside @ direction, [0.16, 0.84])) / 2
-    weights = direction / (max(contrast @ direction, spread) or 1)
-    likeness = np.empty(mask.shape, np.float32)
-    for box in boxes:
-        projected = np.einsum("c,c...->...", weights, stack.read([box])[:, 0]) - weights @ ground
-        projected[~np.isfinite(projected)] = 0
-        # Compressed, so that seams count alike in bright and dim objects.
-        likeness[box.selection[1:]] = np.arcsinh(projected.astype(np.float32)) / np.arcsinh(1)
-    return likeness
+class Likeness(NamedTuple):
+    """Projects the channels onto the line from the background to the class."""
+
+    weights: Array | None = None  # None if there is no image, or no background to compare with
+    ground: float = 0
+
+    @classmethod
+    def of(cls, stack: Stack, windows: dict[Box, Array]) -> "Likeness":
+        if not stack.n_channels:
+            return cls()
+        inside, outside = _samples(stack, windows)
+        if not len(inside) or not len(outside):
+            return cls()
+        ground = np.median(outside, axis=0)
+        contrast = np.median(inside, axis=0) - ground
+        direction = contrast if contrast.any() else np.ones_like(contrast)
+        direction = direction / np.abs(direction).max()
+        # A class that differs by its texture has no contrast, and its spread is the unit instead.
+        spread = np.ptp(np.quantile(inside @ direction, [0.16, 0.84])) / 2
+        weights = direction / (max(contrast @ direction, spread) or 1)
+        return cls(weights, float(weights @ ground))
+
+    def __call__(self, stack: Stack, box: Box, clumps: Array) -> Array:
+        if self.weights is None:
+            return np.asarray(clumps != 0, np.float32)
+        likeness = np.empty(box.shape, np.float32)
+        for tile, place in _tiles(stack, box):
+            values = stack.read([tile])[:, 0]
+            projected = np.einsum("c,c...->...", self.weights.astype(values.dtype), values)
+            projected -= self.ground
+            projected[~np.isfinite(projected)] = 0
+            # Compressed, so that seams count alike in bright and dim objects.
+            likeness[place] = np.arcsinh(projected, dtype=np.float32) / np.arcsinh(np.float32(1))
+        return likeness
 
 
-def _samples(stack: Stack, boxes: list[Box], mask: Array) -> list[Array]:
+def _tiles(stack: Stack, box: Box) -> list[tuple[Box, tuple[slice, ...]]]:
+    """Return the tiles of a box, each with its place there. All channels of one fit in memory."""
+    tiles = tiles_inside(stack, box)
+    return [(tile, tile.core(tuple(np.subtract(tile.start, box.start)))) for tile in tiles]
+
+
+def _samples(stack: Stack, windows: dict[Box, Array]) -> list[Array]:
     """Return (n, channel) values from the class, and from the rest."""
-    size = np.count_nonzero(mask)
+    size = sum(map(np.count_nonzero, windows.values()))
+    totals = size, sum(clumps.size for clumps in windows.values()) - size
     sides: list[list[Array]] = [[], []]
-    for box in boxes:
-        values, part = stack.read([box]).reshape(stack.n_channels, -1), mask[box.selection[1:]]
-        for side, chosen, total in zip(sides, (part, ~part), (size, mask.size - size), strict=True):
-            side.append(values[:, np.flatnonzero(chosen)[:: total // _SAMPLE + 1]].T)
+    for box, clumps in windows.items():
+        for tile, place in _tiles(stack, box):
+            values, part = stack.read([tile]).reshape(stack.n_channels, -1), clumps[place] != 0
+            for side, chosen, total in zip(sides, (part, ~part), totals, strict=True):
+                side.append(values[:, np.flatnonzero(chosen)[:: total // _SAMPLE + 1]].T)
     joined = (np.concatenate(side, dtype=float) for side in sides)
     return [rows[np.isfinite(rows).all(axis=1)] for rows in joined]

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage as ndi
 
 from ...utils.types import Array
+from ..runs import components, encode, overlaps
 from .distance import blur
 
 _SLIGHT, _LADDER = 1.5, (1, 2, 4, 8)  # σ in pixels, and the multiples of it that are tried
@@ -12,34 +13,45 @@ _SOLID = 0.35  # of the pixels around, for one to count as part of a speckled ob
 _SMOOTHER = 0.8  # of its outline is left of speckle after blurring; solid objects keep more
 
 
-def first_radius(mask: Array, distances: Array) -> float:
+def first_radius(solids: list[Array], distances: list[Array], dimensions: int) -> float:
     """Guess the objects' radius: half of a disc lies within 0.29 of it from the rim."""
-    share = 1 - 0.5 ** (1 / (3 if len(mask) > 1 else 2))
+    inside = [depths[solid != 0] for solid, depths in zip(solids, distances, strict=True)]
+    share, longest = 1 - 0.5 ** (1 / dimensions), max(max(solid.shape) for solid in solids)
     # Distances run between the pixels' centres, and under 3 pixels there is no shape to go by.
-    return float(np.clip((np.median(distances[mask]) - 0.4) / share, 3, max(*mask.shape, 3)))
+    return float(np.clip((np.median(np.concatenate(inside)) - 0.4) / share, 3, max(longest, 3)))
 
 
-def small_holes(mask: Array, most_pixels: float) -> Array:
-    """Return the small parts of the background that do not reach the edge of the image."""
-    holes = ndi.label(~mask)[0]
-    is_small = np.bincount(holes.ravel()) < most_pixels
-    for axis in range(0 if len(mask) > 1 else 1, 3):
-        is_small[holes.take([0, -1], axis)] = False
-    is_small[0] = False
-    return np.asarray(is_small[holes])
+def with_holes_filled(mask: Array, most_pixels: float) -> Array:
+    """Add the small parts of the background that do not reach the edge of the mask."""
+    depth, height, width = mask.shape
+    starts, filled = encode(mask)
+    lengths, gaps = np.diff(starts, append=mask.size), np.flatnonzero(~filled)
+    starts, stops = starts[gaps], starts[gaps] + lengths[gaps]
+    # Runs go on from row to row and from slice to slice, but only those that reach the edge.
+    pairs = np.concatenate([overlaps(starts, stops, step) for step in (width, height * width)])
+    z, y, x = np.unravel_index(starts, mask.shape)
+    is_open = (x == 0) | (x + lengths[gaps] >= width) | (y == 0) | (y == height - 1)
+    is_open |= (depth > 1) & ((z == 0) | (z == depth - 1))
+    holes = components(len(gaps), pairs)
+    filled[gaps] = np.bincount(holes, np.where(is_open, np.inf, lengths[gaps]))[holes] < most_pixels
+    return np.repeat(filled, lengths).reshape(mask.shape)
 
 
-def without_speckle(mask: Array, spacing: Array) -> Array:
+def speckle_blur(masks: list[Array], spacing: Array) -> float:
     """Blur a speckled class ever more widely, for as long as that shortens its outline a lot."""
-    if _outline(blur(mask, _SLIGHT, spacing) > 0.5) > _SPECKLED * _outline(mask):
-        return mask
-    solid = mask
-    for sigma in _SLIGHT * np.array(_LADDER):
-        smoother = blur(mask, sigma, spacing) > _SOLID
-        if not 0 < _outline(smoother) < _SMOOTHER * _outline(solid):
+    best, shortest = 0.0, sum(map(_outline, masks))
+    if sum(_outline(blur(mask, _SLIGHT, spacing) > 0.5) for mask in masks) > _SPECKLED * shortest:
+        return best
+    for sigma in (_SLIGHT * multiple for multiple in _LADDER):
+        outline = sum(_outline(solid_bodies(mask, sigma, spacing)) for mask in masks)
+        if not 0 < outline < _SMOOTHER * shortest:
             break
-        solid = smoother
-    return solid
+        best, shortest = sigma, outline
+    return best
+
+
+def solid_bodies(mask: Array, sigma: float, spacing: Array) -> Array:
+    return blur(mask, sigma, spacing) > _SOLID if sigma else mask
 
 
 def _outline(mask: Array) -> int:

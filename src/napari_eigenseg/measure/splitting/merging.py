@@ -1,12 +1,14 @@
 """Joining basins into objects, the likeliest pair first."""
 
 import heapq
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from ...utils.jit import compiled
 from ...utils.types import Array
+from ..runs import components
 from .graph import (
     AREA,
     IN_HOLE,
@@ -19,7 +21,6 @@ from .graph import (
     SEAM_SLOPE,
     SLOPE,
     misfit,
-    misfits,
 )
 
 # The log-odds that two pieces are one object, for each unit of a cue. They were fitted, with their
@@ -72,37 +73,48 @@ def radius_of(pixels: float, scale: Scale) -> float:
 
 @compiled
 def _find_cues(
-    first: Array, second: Array, seam: Array, scale: Scale, both: Array, cues: Array
+    pieces: Array, small: int, large: int, seam: Array, scale: Scale, shapes: Array, cues: Array
 ) -> None:
-    """Fill in all cues of `WEIGHTS` but the last. ``both`` is room for the joined piece."""
-    small, large = (first, second) if first[PIXELS] <= second[PIXELS] else (second, first)
+    """Fill in all cues of `WEIGHTS` but the last. Row 0 is room for the joined piece."""
     for column in range(PEAK):
-        both[column] = small[column] + large[column]
-    peak, radius = min(small[PEAK], large[PEAK]), radius_of(small[PIXELS], scale)
-    means = small[LIKENESS] / small[PIXELS], large[LIKENESS] / large[PIXELS]
-    squares = both[LIKENESS_SQUARED] - small[LIKENESS] * means[0] - large[LIKENESS] * means[1]
-    texture = np.sqrt(max(squares / both[PIXELS], 0) + _NOISE)
+        pieces[0, column] = pieces[small, column] + pieces[large, column]
+    pixels, peak = pieces[0, PIXELS], min(pieces[small, PEAK], pieces[large, PEAK])
+    sums = pieces[small, LIKENESS], pieces[large, LIKENESS]
+    means = sums[0] / pieces[small, PIXELS], sums[1] / pieces[large, PIXELS]
+    darker, brighter = min(means[0], means[1]), max(means[0], means[1])
+    squares = pieces[0, LIKENESS_SQUARED] - sums[0] * means[0] - sums[1] * means[1]
+    texture = np.sqrt(max(squares / pixels, 0) + _NOISE)
     level = seam[SEAM_LIKENESS] / seam[AREA]
     slope = seam[SEAM_SLOPE] / seam[AREA] + _FAINT
-    excess = min(max(2 * np.log(radius_of(both[PIXELS], scale) / scale.radius), -1.5), 1.5)
+    excess = min(max(2 * np.log(radius_of(pixels, scale) / scale.radius), -1.5), 1.5)
     width = seam[AREA] if scale.dimensions == 2 else np.sqrt(seam[AREA])
     cues[0] = 1
     cues[1] = min(peak - seam[SADDLE], 1.5)
     cues[2] = np.sqrt(max(1 - (seam[SADDLE] + 0.5) / (peak + 0.5), 0))
-    cues[3] = np.log(min(width / radius, 4.4))
+    cues[3] = np.log(min(width / radius_of(pieces[small, PIXELS], scale), 4.4))
     cues[4] = seam[IN_HOLE] / seam[AREA]
     cues[5] = min(peak / scale.radius, 1)
     cues[6] = excess * scale.regularity
     cues[7] = max(excess, 0) * scale.regularity
     cues[8] = 1 - scale.regularity
-    cues[9] = np.log1p(misfit(both, scale.dimensions) / _PERFECT)
-    cues[10] = np.log1p(misfit(small, scale.dimensions) / _PERFECT)
-    cues[11] = np.log1p(misfit(large, scale.dimensions) / _PERFECT)
-    cues[12] = np.arcsinh(5 * (min(means) - level))
-    cues[13] = np.arcsinh(abs(means[0] - means[1]) / texture)
-    contrast = max(min(means) - level, level - max(means), 0)
-    cues[14] = np.arcsinh(contrast / texture)
-    cues[15] = np.log(slope / (both[SLOPE] / both[PIXELS] + _FAINT))
+    cues[9] = _shape_cue(pieces[0], scale.dimensions)
+    cues[10] = shapes[small]
+    cues[11] = shapes[large]
+    cues[12] = _arcsinh(5 * (darker - level))
+    cues[13] = _arcsinh((brighter - darker) / texture)
+    cues[14] = _arcsinh(max(darker - level, level - brighter, 0) / texture)
+    cues[15] = np.log(slope / (pieces[0, SLOPE] / pixels + _FAINT))
+
+
+@compiled
+def _arcsinh(value: float) -> float:
+    """The C library's takes several times as long, for digits that no cue needs."""
+    return math.copysign(np.log(abs(value) + np.sqrt(value * value + 1)), value)
+
+
+@compiled
+def _shape_cue(piece: Array, dimensions: int) -> float:
+    return float(np.log(1 + misfit(piece, dimensions) / _PERFECT))
 
 
 @compiled
@@ -113,9 +125,15 @@ def merge(
 
     An object has the label of one of its pieces, and the rows of the others are emptied.
     """
-    clump_misfits, clump_peaks = _describe_clumps(pieces, ends, scale.dimensions)
+    roots, clumps = components(len(pieces), ends), pieces.copy()  # all that is connected
     pieces, seams, sides = pieces.copy(), seams.copy(), ends.ravel().copy()
-    both, cues = np.zeros(PEAK + 1), np.zeros(len(weights))
+    shapes, clump_shapes, cues = np.zeros(len(roots)), np.zeros(len(roots)), np.zeros(len(weights))
+    for label in range(len(roots) - 1, 0, -1):  # a root has the lowest label, and so comes last
+        shapes[label] = _shape_cue(pieces[label], scale.dimensions)
+        if roots[label] == label:
+            clump_shapes[label] = _shape_cue(clumps[label], scale.dimensions)
+        else:
+            _absorb(clumps[roots[label]], clumps[label])
     # Side 2n is the first end of seam n, and 2n + 1 its second. A piece's sides form a linked list.
     newest, earlier = np.full(len(pieces), -1), np.empty(len(sides), np.int64)
     for side in range(len(sides)):
@@ -124,10 +142,12 @@ def merge(
 
     def weigh(seam: int) -> None:
         first, second = sides[2 * seam], sides[2 * seam + 1]
-        radius = min(scale.radius, _WIDEST * (clump_peaks[first] + 0.5))
+        if pieces[first, PIXELS] > pieces[second, PIXELS]:
+            first, second = second, first
+        radius = min(scale.radius, _WIDEST * (clumps[roots[first], PEAK] + 0.5))
         local = Scale(scale.dimensions, scale.pixel_size, radius, scale.regularity)
-        _find_cues(pieces[first], pieces[second], seams[seam], local, both, cues)
-        cues[-1], cost = np.log1p(clump_misfits[first] / _PERFECT), 0.0
+        _find_cues(pieces, first, second, seams[seam], local, shapes, cues)
+        cues[-1], cost = clump_shapes[roots[first]], 0.0
         for n in range(len(cues)):
             cost -= weights[n] * cues[n]
         costs[seam] = cost
@@ -146,6 +166,7 @@ def merge(
             max(sides[2 * seam], sides[2 * seam + 1]),
         )
         _absorb(pieces[kept], pieces[joined])
+        shapes[kept] = _shape_cue(pieces[kept], scale.dimensions)
         owners[joined], costs[seam], last = kept, np.nan, -1
         for start in (newest[kept], newest[joined]):
             side = start
@@ -166,26 +187,8 @@ def merge(
             side = earlier[side]
     for label in range(len(owners)):  # an owner's label is lower, so it is settled already
         owners[label] = owners[owners[label]]
+    pieces[0] = 0
     return owners, pieces
-
-
-@compiled
-def _describe_clumps(pieces: Array, ends: Array, dimensions: int) -> tuple[Array, Array]:
-    """Return for each piece the misfit and the peak of all that is connected with it."""
-    roots, clumps = np.arange(len(pieces)), pieces.copy()
-    for first, second in ends:
-        while roots[first] != first:
-            roots[first] = roots[roots[first]]
-            first = roots[first]
-        while roots[second] != second:
-            roots[second] = roots[roots[second]]
-            second = roots[second]
-        if first != second:
-            roots[max(first, second)] = min(first, second)
-            _absorb(clumps[min(first, second)], clumps[max(first, second)])
-    for label in range(len(roots)):
-        roots[label] = roots[roots[label]]
-    return misfits(clumps, dimensions)[roots], clumps[:, PEAK][roots]
 
 
 @compiled

@@ -26,7 +26,7 @@ WEIGHTS = {
 
 def find_specks(pieces: Array, scale: Scale) -> Array:
     """Tell which pieces are specks. None may be empty."""
-    radii = np.array([radius_of(pixels, scale) for pixels in pieces[:, PIXELS]])
+    radii = radius_of(1.0, scale) * pieces[:, PIXELS] ** (1 / scale.dimensions)
     shapes, contrasts = misfits(pieces, scale.dimensions), pieces[:, LIKENESS] / pieces[:, PIXELS]
     odds = np.array([*WEIGHTS.values()]) @ _cues(pieces, radii, shapes, contrasts, scale)
     is_distinct = (radii >= _LEAST_RADIUS) & (shapes < _ROUND) & (contrasts > _STRONG)
