@@ -29,6 +29,7 @@ from napari_eigenseg import (
 from napari_eigenseg.arrays import dask_compute, dask_graph, limits
 from napari_eigenseg.cli import app
 from napari_eigenseg.io import phantoms
+from napari_eigenseg.io.formats.zarr import write  # noqa: F401  # before block_shape is patched
 from napari_eigenseg.measure import tables
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
@@ -71,6 +72,15 @@ def test_predict_reads_nothing_until_asked_and_each_chunk_once():
     assert (type(labels), counted.reads) == (da.Array, Counter())
     assert_array_equal(labels, model.predict(image))
     assert (len(counted.reads), max(counted.reads.values())) == (64, 1)
+
+
+@pytest.mark.parametrize("normalize", ["background", "none"])
+@pytest.mark.usefixtures("small_blocks")
+def test_an_image_is_not_sampled_again_for_each_slab(normalize):
+    image = np.tile(three_greys()[0], (4, 4))
+    model, counted = segment(image, normalize=normalize).model, Counted(image, (80, 80))
+    assert_array_equal(dask_compute.load(model.predict(counted)), model.predict(image))
+    assert max(counted.reads.values()) <= 4 + 1  # where slabs meet, and the sample
 
 
 def test_a_fit_reads_a_few_chunks_once_however_they_are_cut():

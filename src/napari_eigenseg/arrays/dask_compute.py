@@ -11,6 +11,7 @@ from ..utils.progress import Report, ignore
 from ..utils.types import is_lazy as is_lazy
 
 _BLOCKS_PER_CORE, _CLUSTER_SIDE = 8, 32
+SHARED = "recipe-eigenseg-"  # begins the name of a layer whose only task every block needs
 
 
 def as_dask(array: Any, name: Any = False) -> Any:
@@ -76,6 +77,7 @@ def _slabs(values: Any, report: Report) -> Iterator[tuple[Any, tuple[slice, ...]
         spans.append([slice(at, min(at + step, count)) for at in range(0, count, step)])
         room = max(room // step, 1)
     slabs = list(itertools.product(*reversed(spans)))
+    values = _with_shared_results(values) if slabs[1:] else values
     edges = [[0, *itertools.accumulate(sizes)] for sizes in values.chunks]
     for number, slab in enumerate(slabs):
 
@@ -89,6 +91,20 @@ def _slabs(values: Any, report: Report) -> Iterator[tuple[Any, tuple[slice, ...]
             tuple(slice(at[s.start], at[s.stop]) for s, at in pairs),
             progress,
         )
+
+
+def _with_shared_results(values: Any) -> Any:
+    """Run the tasks that all blocks need. They sample the image, and each slab would do so anew."""
+    from dask.delayed import Delayed
+    from dask.highlevelgraph import HighLevelGraph
+    from dask.task_spec import DataNode
+
+    layers, needs = dict(values.dask.layers), dict(values.dask.dependencies)
+    for name in [name for name in layers if str(name).startswith(SHARED)]:
+        [key] = layers[name]
+        outcome = Delayed(key, dict(values.dask.cull({key}))).compute()
+        layers[name], needs[name] = {key: DataNode(key, outcome)}, set()
+    return type(values)(HighLevelGraph(layers, needs), values.name, values.chunks, meta=values)
 
 
 def _slab_side() -> int:

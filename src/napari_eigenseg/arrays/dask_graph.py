@@ -12,6 +12,7 @@ from typing import Any
 
 import dask.array as da
 import numpy as np
+from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import DataNode, Task, TaskRef
 
@@ -20,7 +21,7 @@ from ..utils.progress import Report
 from ..utils.types import Array
 from .axes import arrange, label_axes
 from .backends import ArrayPixels, JoinedPixels, Pixels
-from .dask_compute import computed_blocks, load
+from .dask_compute import SHARED, computed_blocks, load
 from .lazy import LazyPixels
 from .stack import Box, PendingRescaling, Stack, Zyx
 
@@ -79,7 +80,8 @@ def guarded(
         check(probes)
         return np.ones(1, bool)
 
-    gate = seen.rechunk(-1).map_blocks(passed, chunks=(1,), meta=np.empty(0, bool))
+    name = SHARED + uuid.uuid4().hex
+    gate = seen.rechunk(-1).map_blocks(passed, name=name, chunks=(1,), meta=np.empty(0, bool))
     meta = np.empty((0,) * values.ndim, values.dtype)
     return da.map_blocks(lambda block, _: block, values, gate, chunks=values.chunks, meta=meta)
 
@@ -125,19 +127,23 @@ def _graph(
     further: Sequence[Pixels],
 ) -> tuple[str, HighLevelGraph]:
     name, bare = f"eigenseg-{uuid.uuid4().hex}", replace(stack, pixels=JoinedPixels(), mask=None)
-    sources, shared = (stack.pixels, stack.mask, *further), f"recipe-{name}"
-    tasks: dict[Any, Any] = {shared: DataNode(shared, (bare, work))}
+    sources = (stack.pixels, stack.mask, *further)
+    singles = (part for each in sources for part in getattr(each, "parts", [each]))
+    arrays = [part.array for part in singles if isinstance(part, LazyPixels)]
+    key = f"recipe-{name}"
+    tasks: dict[Any, Any] = {key: DataNode(key, (bare, work))}
     if isinstance(pending := stack.rescaling, PendingRescaling):
         # As a task, it shares its chunks with the blocks, so that each is read once.
         probes = ([_part(source, box) for source in sources[:2]] for box in pending.boxes)
         plain = replace(pending.stack, pixels=JoinedPixels(), mask=None)
         known = DataNode(None, (replace(bare, rescaling=None), work, plain, pending.boxes))
-        tasks[shared] = Task(shared, _rescaled, known, pending.decide, *itertools.chain(*probes))
+        key = SHARED + uuid.uuid4().hex
+        task = Task(key, _rescaled, known, pending.decide, *itertools.chain(*probes))
+        shared = Delayed(key, HighLevelGraph.from_collections(key, {key: task}, arrays))
+        tasks, arrays = {}, [*arrays, shared]
     for place, box in boxes.items():
         parts = (_part(source, box.grown(halo).within(stack)) for source in sources)
-        tasks[name, *place] = Task((name, *place), _run, TaskRef(shared), box, *parts)
-    singles = (part for each in sources for part in getattr(each, "parts", [each]))
-    arrays = [part.array for part in singles if isinstance(part, LazyPixels)]
+        tasks[name, *place] = Task((name, *place), _run, TaskRef(key), box, *parts)
     return name, HighLevelGraph.from_collections(name, tasks, arrays)
 
 
