@@ -8,8 +8,10 @@ import dask.array as da
 import numpy as np
 import pytest
 from scipy import ndimage as ndi
+from scipy import sparse
 
-from napari_eigenseg.arrays import dask_graph
+from napari_eigenseg import segment
+from napari_eigenseg.arrays import dask_graph, device
 from napari_eigenseg.arrays.stack import Box, Stack
 from napari_eigenseg.arrays.tiling import map_tiles, tile_shape
 from napari_eigenseg.features.colour import ColourFeatures
@@ -19,8 +21,10 @@ from napari_eigenseg.features.learned import fit, source, tokens
 from napari_eigenseg.features.learned.grid import GridAxis, Window
 from napari_eigenseg.features.learned.memo import Memo
 from napari_eigenseg.features.learned.network import TOKEN_LENGTH
+from napari_eigenseg.features.learned.picture import Picture
+from napari_eigenseg.pipeline.request import Request
 from napari_eigenseg.settings import Settings
-from napari_eigenseg.utils.progress import ignore
+from napari_eigenseg.utils.progress import Stages, ignore
 
 
 @pytest.fixture
@@ -220,6 +224,52 @@ def test_a_model_with_learned_features_stays_on_the_cpu(runs):
     colour = ColourFeatures(features.picture.projection, 2, 0)
     assert FeatureExtractor(colour.projection, (colour,)).runs_on_gpu
     assert not FeatureExtractor(colour.projection, (colour, features)).runs_on_gpu
+
+
+class BrokenGpu(device.Device):
+    name = "cuda"
+
+    def upload(self, values):
+        raise NotImplementedError
+
+
+@pytest.mark.filterwarnings("ignore::napari_eigenseg.SegmentationNote")
+@pytest.mark.parametrize(
+    ("features", "task"),
+    [
+        (None, "scribbles"),
+        ("colour", "scribbles"),
+        *[("learned", task) for task in ("scribbles", "classes", "regions")],
+    ],
+)
+def test_scribbles_and_tokens_fall_to_the_cpu_with_the_same_labels(
+    runs, monkeypatch, features, task
+):
+    monkeypatch.setattr(device, "_open_gpu", BrokenGpu)
+    image = clouds(60, 80) + np.arange(80) // 40
+    with pytest.raises(NotImplementedError):  # so any work that reached it would show
+        segment(image, 2, features="colour", device="cuda")
+    scribbles = (1 + np.arange(80) // 40) * (np.arange(60) % 20 == 9)[:, None]
+    options = {"scribbles": scribbles} if task == "scribbles" else {"n_classes": 2, "target": task}
+    on_cpu, on_gpu = (
+        segment(image, features=features, device=name, **options) for name in ("cpu", "cuda")
+    )
+    assert on_cpu.labels.max() == 2
+    np.testing.assert_array_equal(on_gpu.labels, on_cpu.labels)
+    if task != "regions" and features != "colour":  # once saved, plain colour runs on a GPU
+        model = on_cpu.model
+        np.testing.assert_array_equal(model.predict(image, device="cuda"), model.predict(image))
+
+
+def test_a_further_fit_on_one_survey_reads_no_window_again(runs, monkeypatch):
+    stack, settings = Stack.of(np.tile(clouds(280, 280), (6, 6))), Settings(features="learned")
+    dabs = sparse.coo_array(([1, 2, 2], ([9, 9, 1500], [9, 150, 1500])), stack.label_shape)
+    first, second = (Request.of([stack], None, settings, [each]) for each in (dabs, dabs * 2))
+    survey = first.survey(Stages())
+    first.fit(Stages(), survey)
+    expected = second.fit(Stages()).values
+    monkeypatch.setattr(Picture, "patches", lambda *_: pytest.fail("A window was read again."))
+    np.testing.assert_array_equal(second.fit(Stages(), survey).values, expected)
 
 
 def test_tiles_stay_small_despite_the_wide_halo(runs):

@@ -3,8 +3,9 @@
 import hashlib
 import itertools
 import math
+import weakref
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Self
@@ -72,7 +73,7 @@ class LearnedFeatures(FeatureSource):
             planes[number, z] = plane = _Plane(self.count, rows, columns)
             if valid[number, z].any():
                 needed.append((frame, front + z, plane))
-        self._blend(stack, needed)
+        self._blend(stack, needed, self._reduce)
         for (number, z), plane in planes.items():
             plane.interpolate(valid[number, z], block, number, z)
         return block
@@ -81,12 +82,18 @@ class LearnedFeatures(FeatureSource):
         """Return (feature, row, column) values at ascending places in one slice, and no NaN."""
         y, x = grid_axes(stack, self.picture.pixel)
         plane = _Plane(self.count, y.neighbours(rows), x.neighbours(columns))
-        self._blend(stack, [(frame, z, plane)])
+        self._blend(stack, [(frame, z, plane)], self._recall)
         block = np.empty((self.count, 1, 1, len(rows), len(columns)), np.float32)
         plane.interpolate(np.ones(block.shape[-2:], bool), block, 0, 0)
-        return np.where(np.isnan(block), np.float32(0), block)[:, 0, 0]
+        np.copyto(block, 0, where=np.isnan(block[0]))
+        return block[:, 0, 0]
 
-    def _blend(self, stack: Stack, planes: Sequence[tuple[int, int, "_Plane"]]) -> None:
+    def _blend(
+        self,
+        stack: Stack,
+        planes: Sequence[tuple[int, int, "_Plane"]],
+        reduce: Callable[[Stack, Window], Array],
+    ) -> None:
         """Fill planes, given with their frames and slices, from the windows over them."""
         y, x = axes = grid_axes(stack, self.picture.pixel)
         users = defaultdict(list)
@@ -94,7 +101,7 @@ class LearnedFeatures(FeatureSource):
             for place in plane.windows(axes):
                 users[Window(frame, z, *place)].append(plane)
         windows = sorted(users)  # so that sums are taken in one order, whatever the boxes
-        reduced = map_threaded(partial(self._reduce, stack), windows)
+        reduced = map_threaded(partial(reduce, stack), windows)
         for window, tokens in zip(windows, reduced, strict=True):
             shares = np.outer(y.shares(window.row), x.shares(window.column))
             blended = tokens * np.append(self.gains, 1).astype("f4")[:, None, None] * shares
@@ -130,6 +137,11 @@ class LearnedFeatures(FeatureSource):
     @cached_property
     def _key(self) -> bytes:
         return hashlib.sha256(self.components.tobytes() + self.centre.tobytes()).digest()
+
+    def _recall(self, stack: Stack, window: Window) -> Array:
+        """Like `_reduce`, but one stack's window is not read and hashed again for every stroke."""
+        key = weakref.ref(stack), window, self.picture, self._key
+        return _reduced.get(key, lambda: self._reduce(stack, window))
 
     def _reduce(self, stack: Stack, window: Window) -> Array:
         """Return a window's (feature + 1, row, column) values: the last is 1, or all are 0."""

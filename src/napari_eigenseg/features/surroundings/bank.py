@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -30,14 +31,14 @@ _Read = Callable[[Stack, Sequence[Box]], Array]
 
 
 class Description(NamedTuple):
-    """The features of part of a slice, in the order of `FilterBank.groups`."""
+    """The planes of part of a slice, which `FilterBank.layout` turns into features."""
 
     fine: Grid  # at the pixels
     half: Grid  # at every second one: the fine features averaged, and then broader ones
     quarter: Grid
 
     def at(self, rows: Array, columns: Array) -> Array:
-        """Return the (feature, n) values of some pixels of the slice."""
+        """Return the (plane, n) values of some pixels of the slice."""
         fine, pixels = self.fine.values, self.fine.axes
         rows, columns = rows - pixels[0].nodes[0], columns - pixels[1].nodes[0]
         half = self.half.holding(self.half.values[len(fine) :])
@@ -68,6 +69,21 @@ class FilterBank:
         quarter += [("polarity", 3), ("spots", 2), ("coarse texture", 3)]
         quarter += [("learned", self.learned.count if self.learned else 0)]
         return [(kind, count) for kind, count in fine + half + quarter if count]
+
+    @cached_property
+    def layout(self) -> Array:
+        """The (feature, plane) sums that give the features in the order of `groups`.
+
+        Most are one plane. A contrast is the colour on the half grid less one of three surrounds,
+        which come first on the quarter grid, where they cost less.
+        """
+        kinds, counts = zip(*self.groups, strict=True)
+        hues, starts = len(self.grain), np.cumsum([0, *counts])
+        first, quarter = starts[kinds.index("contrast")], starts[kinds.index("extremes") - 1]
+        ends = [first, first + hues, quarter - 2 * hues, quarter + hues]
+        planes = np.eye(starts[-1] + hues, dtype=np.float32)
+        before, colour, half, surrounds, rest = np.split(planes, ends)
+        return np.vstack([before, np.tile(colour, (3, 1)) - surrounds, half, rest])
 
     def halo(self, stack: Stack) -> Zyx:
         halo = np.add(self._reach(stack, MARGIN), self.colour.halo(stack))
@@ -155,14 +171,11 @@ class FilterBank:
 
     def _read_pixels(self, stack: Stack, box: Box, outer: Box, pyramid: Pyramid) -> Grid:
         """Return a box's fine features, and give the pyramid the colours of an outer one."""
-        count = self.colour.count
-        fine = Grid.empty(
-            2 * count + (self.position.count if self.position else 0), pixel_axes(box)
-        )
+        count, places = self.colour.count, self.position.count if self.position else 0
+        fine = Grid.empty(2 * count + places, pixel_axes(box))
         for strip in strips(fine.axes, _STRIP):
-            fine.cropped(strip)[:count] = self._read(
-                self.colour.transform, stack, box, strip
-            ).values
+            smoothed = self._read(self.colour.transform, stack, box, strip)
+            fine.cropped(strip)[:count] = smoothed.values
         for strip in strips(pyramid.levels[1], _STRIP // 4):
             finest = around(pyramid.levels[0], strip, 3)
             raw = self._raw(stack, outer, finest)

@@ -37,7 +37,8 @@ class Axis(NamedTuple):
 
     def around(self, inner: "Axis", margin: int = 0) -> "Axis":
         """Return those of these nodes that enclose another grid's, and ``margin`` more."""
-        nodes = inner.covered(self.origin, self.step).nodes
+        is_same_grid = inner[:2] == self[:2]  # where rounding must not add a node
+        nodes = (inner if is_same_grid else inner.covered(self.origin, self.step)).nodes
         start, stop = nodes.start - margin, nodes.stop + margin
         kept = range(max(start, self.nodes.start), min(stop, self.nodes.stop))
         return Axis(self.origin, self.step, kept)

@@ -1,6 +1,6 @@
 """The filter bank's broad features, from colours on grids that grow coarser by halves."""
 
-from functools import reduce
+from functools import cache, reduce
 
 import numpy as np
 
@@ -23,7 +23,7 @@ class Pyramid:
         self._pools = [around(levels[4], self.quarter)]
         for axes in levels[3::-1]:
             self._pools.insert(0, around(axes, self._pools[0], 2))
-        self.count_at_half = 4 * len(grain) + 4
+        self.count_at_half = 2 * len(grain) + 4
         self.colours = Grid.empty(len(grain), levels[1])
         self._finest_slopes = Grid.empty(ENERGIES, self._pools[1])
 
@@ -35,7 +35,7 @@ class Pyramid:
             self._finest_slopes.cropped(pool)[...] = slopes.averaged(pool).values
 
     def describe(self, at_half: Array) -> list[Array]:
-        """Fill in the features on the half grid, and return those on the quarter grid."""
+        """Fill in the planes on the half grid, and return those on the quarter grid."""
         half, quarter, pools, hues = self.half, self.quarter, self._pools, len(self._grain)
         colours = {1: self.colours}
         for level in range(2, len(self.levels)):
@@ -45,14 +45,15 @@ class Pyramid:
 
         window = self.colours.window(half)
         at_half[:hues] = atrous_filter(self.colours.values, doubling(5), FLATTEN, window)
-        for n, surround in enumerate((colours[2], colours[4], _filtered(colours[5], BLUR, 1)), 1):
-            contrast = surround.interpolated(half, at_half[n * hues : (n + 1) * hues])
-            np.subtract(self.colours.cropped(half), contrast, out=contrast)
+        at_half[hues : 2 * hues] = self.colours.cropped(half)
         at_half[-4:-2], at_half[-2:] = slopes[0].cropped(half)[1:3], top_hats.cropped(half)
 
         coarse = energies(colours[3], self._grain, self.levels[3])
         coarse = reduce(Grid.averaged, self.levels[4:], coarse)
         return [
+            colours[2].cropped(quarter),
+            colours[4].interpolated(quarter),
+            _filtered(colours[5], BLUR, 1).interpolated(quarter),
             slopes[1].cropped(quarter)[1:3],
             _extremes(colours[2], self.levels[3]).interpolated(quarter),
             *self._textures([self._finest_slopes, *slopes], top_hats),
@@ -74,6 +75,7 @@ class Pyramid:
         return [*found, Grid(np.array([*polarities, *spots]), pools[4]).interpolated(self.quarter)]
 
 
+@cache
 def doubling(levels: int) -> Array:
     """Return the steps of an à trous filter."""
     return np.repeat(2 ** np.arange(levels), 2).reshape(-1, 2)

@@ -21,9 +21,10 @@ def halve(planes: Array, corner: Corner, weights: Array, out: Array) -> None:
 
     ``corner`` is the first node's first tap, and ``weights`` are (Y and X, tap).
     """
-    (_, height, width), (top, left), size = planes.shape, corner, 2 * out.shape[2] + 3
+    (_, height, width), (top, left), size = planes.shape, corner, 2 * out.shape[2] + 4
     line, start = np.full(size, np.nan, np.float32), max(left, 0)
     across = weights[1, 0], weights[1, 1], weights[1, 2], weights[1, 3], weights[1, 4]
+    even, odd = np.empty(size // 2, np.float32), np.empty(size // 2, np.float32)
     rows, kept = np.empty(5, np.uint64), np.empty(5, np.float32)
     for f in range(len(planes)):
         for y in range(out.shape[1]):
@@ -38,10 +39,12 @@ def halve(planes: Array, corner: Corner, weights: Array, out: Array) -> None:
                 p, q = planes[f, a, x], planes[f, b, x]
                 taps = p, q, planes[f, c, x], planes[f, d, x], planes[f, e, x]
                 line[np.uint64(start - left + i)] = _mean(taps, down)
+            for i in range(size // 2):  # apart from the sums, which would fetch taps singly
+                even[i], odd[i] = line[2 * i], line[2 * i + 1]
             for i in range(out.shape[2]):
-                at = 2 * i
-                taps = line[at], line[at + 1], line[at + 2], line[at + 3], line[at + 4]
-                out[f, y, i] = _mean(taps, across)
+                out[f, y, i] = _mean(
+                    (even[i], odd[i], even[i + 1], odd[i + 1], even[i + 2]), across
+                )
 
 
 @compiled

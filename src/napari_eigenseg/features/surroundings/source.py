@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 from weakref import WeakKeyDictionary
 
@@ -62,12 +63,16 @@ class SurroundingFeatures(FeatureSource):
     def count(self) -> int:
         return len(self.mixing)
 
+    @cached_property
+    def _plane_mixing(self) -> Array:
+        return np.asarray(self.mixing @ self.bank.layout)
+
     def patch(self, stack: Stack, box: Box, margin: int = 0) -> Patch:
         """Describe a box that lies in one slice, and ``margin`` nodes around it."""
         bank, kept = _kept.get(stack, (None, {}))
         found = kept.get(box) if bank is self.bank else None
         fine, half, quarter = found or self.bank.describe(stack, box, margin)
-        of_half, of_quarter = np.hsplit(self.mixing, [len(half.values)])
+        of_half, of_quarter = np.hsplit(self._plane_mixing, [len(half.values)])
         broad = quarter.holding(mixed(of_quarter, quarter.values)).interpolated(half.axes)
         nodes, count = half.holding(mixed(of_half, half.values, broad)), len(fine.values)
         averaged = half.holding(half.values[:count])

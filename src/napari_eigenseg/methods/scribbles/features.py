@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from ...features.colour import ColourFeatures
 from ...features.extractor import FeatureExtractor
 from ...features.image_stats import ImageStats
 from ...features.learned.fit import fit_learned
+from ...features.learned.source import LearnedFeatures
 from ...features.position import PositionFeatures
+from ...features.projection import ChannelProjection
 from ...features.surroundings.bank import HUES, MARGIN, Description, FilterBank
 from ...features.surroundings.source import SurroundingFeatures, keep_descriptions
 from ...settings import Settings
@@ -25,6 +28,8 @@ _LEARNED = 32  # components of the tokens; more gain nothing
 _KNEE = 0.6  # of the most unusual class's contrast: where compression sets in
 
 Transform = Callable[[Stack, Sequence[Box]], Array]
+
+_learned: WeakKeyDictionary[Stack, LearnedFeatures] = WeakKeyDictionary()
 
 
 def fit_features(
@@ -49,9 +54,7 @@ def fit_features(
     learned = None
     if settings.features == "learned":
         with stages("Learned features") as report:
-            learned = fit_learned(stacks, projection, _LEARNED, report)
-            for stack in stacks if sample.is_small else stacks[:1]:
-                learned.prepare(stack, report)
+            learned = _learned_features(sample, projection, report)
 
     known, unknown = sample.split(colours)
     centre = np.median(unknown, axis=0).astype(float)
@@ -82,6 +85,20 @@ def fit_features(
     return features, sample, values @ mixing.T
 
 
+def _learned_features(
+    sample: Sample, projection: ChannelProjection, report: Report
+) -> LearnedFeatures:
+    """They do not depend on the strokes, so further fits on one survey take those of the first."""
+    stacks = sample.stacks
+    learned = _learned.get(stacks[0])
+    if learned is None or learned.picture.projection is not projection:
+        learned = fit_learned(stacks, projection, _LEARNED, report)
+        for stack in stacks if sample.is_small else ():  # or only the windows that are sampled
+            learned.prepare(stack, report)
+        _learned[stacks[0]] = learned
+    return learned
+
+
 def _grain_direction(colours: Array, strokes: Array) -> Array:
     """Return the mix of colours that varies most within strokes, and so shows texture best."""
     sums = np.array([np.bincount(strokes, column) for column in colours.T]).T
@@ -103,7 +120,7 @@ def _describe(bank: FilterBank, sample: Sample, report: Report) -> Array:
     keep_descriptions(bank, [])  # so that the earlier ones make room first
     values = sample.read(describe, report, bank.halo if sample.is_small else None)
     keep_descriptions(bank, found)
-    return values
+    return np.asarray(values @ bank.layout.T)
 
 
 def _picked(transform: Transform, stack: Stack, box: Box, rows: Array, columns: Array) -> Array:

@@ -148,10 +148,11 @@ class Sample:
 
     def _spread(self, count: int, rng: np.random.Generator) -> Array:
         """Pick scribbled pixels evenly by their weights, so that no stroke is left out."""
-        order = np.lexsort((rng.random(len(self.strokes)), self.strokes))
+        order = np.argsort(self.strokes + rng.random(len(self.strokes)) / 2)  # shuffles each stroke
         strokes = self.strokes[order]
-        ranks = np.arange(len(order)) - np.searchsorted(strokes, strokes)
-        shares = self.weights[order] * np.bincount(strokes)[strokes]
+        counts = np.bincount(strokes)
+        ranks = np.arange(len(order)) - (counts.cumsum() - counts)[strokes]
+        shares = self.weights[order] * counts[strokes]
         turns = (ranks + 0.01 * rng.random(len(order))) / shares
         return np.sort(order[np.argsort(turns)[:count]])
 
