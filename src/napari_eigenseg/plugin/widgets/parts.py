@@ -6,7 +6,6 @@ from typing import Any
 from magicgui.types import FileDialogMode
 from magicgui.widgets import ComboBox, Container, FileEdit, PushButton, Select
 from qtpy.QtCore import QEvent, QSize, Qt
-from qtpy.QtGui import QIcon
 from qtpy.QtWidgets import (
     QAbstractSpinBox,
     QComboBox,
@@ -90,7 +89,8 @@ class Fold(QCollapsible):
     """Its arrow is a letter, since an icon would not follow the theme."""
 
     def __init__(self, title: str, content: Any) -> None:
-        super().__init__(collapsedIcon=QIcon(), expandedIcon=QIcon())
+        super().__init__()
+        self.toggleButton().setIconSize(QSize(0, 0))  # superqt fails on PySide6's empty icons
         self.setDuration(0)
         self.addWidget(native(content))
         for part in (self, self.content()):
