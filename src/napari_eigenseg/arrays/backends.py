@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any, Protocol, cast
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from ..utils.types import Array
 
@@ -27,6 +28,18 @@ class ArrayPixels:
         (frame, z, y, x), (t0, z0, y0, x0) = selection, self._origin
         rows, columns = slice(y.start - y0, y.stop - y0), slice(x.start - x0, x.stop - x0)
         return self._view[frame - t0, :, z.start - z0 : z.stop - z0, rows, columns]
+
+    def fetch_many(self, corners: Array, shape: Sequence[int]) -> Array:
+        """Return (channel, box, z, y, x) values of boxes in the array, from (n, 4) corners."""
+        windows = sliding_window_view(self._view, tuple(shape), axis=(2, 3, 4))
+        t, z, y, x = (corners - self._origin).T
+        return np.asarray(windows[t, :, z, y, x]).swapaxes(0, 1)
+
+    def holds(self, corners: Array, shape: Sequence[int]) -> Array:
+        """Tell which boxes `fetch_many` can take."""
+        starts, size = (corners - self._origin)[:, 1:], self._view.shape[2:]
+        is_inside = ((starts >= 0) & (starts + shape <= size)).all(axis=1)
+        return np.asarray(is_inside & (not np.ma.isMaskedArray(self._view)))
 
 
 class JoinedPixels:

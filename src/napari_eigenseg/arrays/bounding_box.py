@@ -7,7 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from ..utils.types import Array
-from .stack import Box, Zyx
+from .stack import Box, Zyx, corners_of
 
 _OVERHEAD = 1000  # pixels, which take as long as the Python calls for one box
 
@@ -27,9 +27,9 @@ def through_bounding_box(
     transform: Callable[[Sequence[Box]], Array], halo: Zyx, boxes: Sequence[Box]
 ) -> Array:
     """Return ``transform(boxes)``, cut out of the box around them all if that is less work."""
-    first, starts = boxes[0], np.array([box.start for box in boxes])
-    whole = bounding_box(first.frame, starts, first.shape)
-    in_one_frame = all(box.frame == first.frame for box in boxes)
+    first, corners = boxes[0], corners_of(boxes)
+    whole = bounding_box(first.frame, starts := corners[:, 1:], first.shape)
+    in_one_frame = (corners[:, 0] == first.frame).all()
     if not in_one_frame or cost(whole, halo) >= len(boxes) * cost(first, halo):
         return transform(boxes)
     windows = sliding_window_view(transform([whole])[:, 0], first.shape, axis=(1, 2, 3))

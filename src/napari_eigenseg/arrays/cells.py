@@ -2,8 +2,7 @@
 
 import math
 from contextlib import suppress
-from dataclasses import replace
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,12 +18,15 @@ _HUGE = 1e100  # larger values only stand for saturation, and their squares woul
 _FEWEST = 64  # cells; with fewer, the grid has missed what a tight mask leaves
 
 
-class Cells(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Cells:
     means: Array  # (cell, channel)
     deviations: Array  # (cell, channel), of the pixels in each
 
     def rescaled(self, rescaling: Rescaling | None) -> "Cells":
-        gain, offset = rescaling or (1, 0)
+        if rescaling is None:
+            return self
+        gain, offset = rescaling
         return Cells(self.means * gain + offset, self.deviations * gain)
 
 
@@ -56,7 +58,8 @@ def cells_of(patches: Array) -> Cells:
     values = patches[..., : height // tall * tall, : width // wide * wide]
     values = values.reshape(channels, count, -1, tall, width // wide, wide)
     pixels = values.transpose(3, 5, 0, 1, 2, 4).reshape(tall * wide, channels, -1).astype(float)
-    pixels = pixels.compress(np.abs(pixels).max(axis=(0, 1)) < _HUGE, axis=2)
+    if not -_HUGE < pixels.min(initial=0) <= pixels.max(initial=0) < _HUGE:  # also for NaN
+        pixels = pixels.compress(np.abs(pixels).max(axis=(0, 1)) < _HUGE, axis=2)
     return Cells(pixels.mean(axis=0).T, pixels.std(axis=0).T)
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from ..utils.progress import Report, ignore
 from ..utils.threads import map_threaded
 from ..utils.types import Array
-from .stack import MANY_CHANNELS, Box, Stack, Zyx
+from .stack import MANY_CHANNELS, Box, Stack, Zyx, corners_of
 from .tiling import TILE_VALUES, some_tiles, stratified, tiles
 
 _NO_PIXELS = (
@@ -229,6 +229,7 @@ class _Patches:
         batch = self._batch
         batches = [boxes[i : i + batch] for i in range(0, len(boxes), batch)]
         per_patch, rim = total / len(boxes), tuple(np.abs(around).max(axis=0).tolist())
+        down, across = self._partners(lags, 0), self._partners(lags, 1)
 
         def gather(job: tuple[Sequence[Box], np.random.Generator]) -> tuple[Array, Array]:
             group, rng = job
@@ -237,32 +238,45 @@ class _Patches:
             usable = np.isfinite(values[:, :, *group[0].core(rim)]).all(axis=0)
             count = min(usable.size, math.ceil(per_patch * len(group)))
             picks = rng.choice(usable.size, count, replace=False, shuffle=False)
-            picks = picks[usable.flat[picks]]
+            picks = picks[usable.ravel()[picks]]
             picks = picks if len(picks) else np.flatnonzero(usable)[:1]
-            pixels = np.array(np.unravel_index(picks, usable.shape))
+            patch, z, y, x = _unravel(picks, usable.shape)
             headings: Array = rng.integers(len(_HEADINGS), size=(len(picks),))
             strides = np.cumprod((1, *values.shape[:1:-1]))[::-1]
-            places = [strides @ self._partners(pixels, headings, lag) for lag in lags]
-            shifts = (np.array(around) + rim) @ strides[1:]
-            flat = np.array(places)[:, None] + shifts[:, None]
+            flat = (down * strides[2]).take(headings * self.shape[1] + y, axis=1)
+            flat += across.take(headings * self.shape[2] + x, axis=1)
+            flat += patch * strides[0] + z * strides[1]
+            flat = flat[:, None] + ((np.array(around) + rim) @ strides[1:])[:, None]
             rows = values.reshape(len(values), -1)
             drawn: Array = rows.take(flat, axis=1) if rows.flags.c_contiguous else rows[:, flat]
             # A missing partner or neighbour is replaced by the pixel itself.
             np.copyto(drawn, drawn[:, :1, :1].copy(), where=~np.isfinite(drawn).all(axis=0))
-            corners = np.array([(box.frame, *box.start) for box in group])[pixels[0]]
-            corners[:, 1:] += pixels[1:].T
-            return drawn, corners
+            places = corners_of(group).T.take(patch, axis=1)
+            places[1:] += z, y, x
+            return drawn, places
 
         jobs = list(zip(batches, self._rng.spawn(len(batches)), strict=True))
         values, places = zip(*map_threaded(gather, jobs, self._report), strict=True)
         # Pixels stay adjacent in memory, which NumPy is quick on.
-        return Sample(np.moveaxis(np.concatenate(values, axis=3), 0, -1), np.concatenate(places))
+        return Sample(np.moveaxis(np.concatenate(values, axis=3), 0, -1), np.hstack(places).T)
 
-    def _partners(self, pixels: Array, headings: Array, lag: int) -> Array:
-        """Step about ``lag`` along each pixel's heading, or back where the patch ends."""
-        partners, steps = pixels.copy(), np.round(lag * _HEADINGS).astype(int)
-        for axis, size in ((2, self.shape[1]), (3, self.shape[2])):
-            step = steps[:, axis - 2].clip(-(size // 2), size // 2)[headings]
-            ahead = pixels[axis] + step
-            partners[axis] += np.where((ahead >= 0) & (ahead < size), step, -step)
-        return partners
+    def _partners(self, lags: Sequence[int], axis: int) -> Array:
+        """Return the partner's place along Y or X, for each lag and (heading, place) in a patch.
+
+        It lies about a lag along the heading, or back where the patch ends.
+        """
+        size, places = self.shape[1 + axis], np.arange(self.shape[1 + axis])
+        steps = np.round(np.multiply.outer(lags, _HEADINGS[:, axis, None])).astype(int)
+        steps = steps.clip(-(size // 2), size // 2)
+        ahead = places + steps
+        return np.where((ahead >= 0) & (ahead < size), ahead, places - steps).reshape(len(lags), -1)
+
+
+def _unravel(flat: Array, shape: Sequence[int]) -> list[Array]:
+    """Like `np.unravel_index`, but several times as fast."""
+    indices = []
+    for size in shape[:0:-1]:
+        rest = flat // size
+        indices.append(flat - rest * size)
+        flat = rest
+    return [flat, *indices[::-1]]

@@ -1,7 +1,7 @@
 """Any image, seen as frames of Z, Y, X and channels, and read a box at a time."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple, cast
@@ -18,6 +18,7 @@ from .limits import MAX_CHANNELS, MAX_LAZY_PIXELS, MAX_PIXELS, require_room
 from .micrograph import Micrograph
 
 MANY_CHANNELS = 16
+_FEW_BOXES = 16  # more are read in one call, since each call costs as much as a small box
 
 Zyx = tuple[int, ...]
 
@@ -45,11 +46,22 @@ class Box(NamedTuple):
         return tuple(slice(h, h + size) for h, size in zip(halo, self.shape, strict=True))
 
     @property
+    def overhang(self) -> Zyx:
+        """How far the box starts before the image does."""
+        return tuple(max(-at, 0) for at in self.start)
+
+    @property
     def selection(self) -> Selection:
         """Select the part of the box that lies in a TZYX array."""
         (z, y, x), (depth, height, width) = self.start, self.shape
         rows, columns = slice(max(y, 0), y + height), slice(max(x, 0), x + width)
         return self.frame, slice(max(z, 0), z + depth), rows, columns
+
+
+def corners_of(boxes: Sequence[Box]) -> Array:
+    """Return the boxes' (n, 4) first pixels, along T, Z, Y and X."""
+    frames, starts, _ = zip(*boxes, strict=True)
+    return np.array([frames, *zip(*starts, strict=True)]).T
 
 
 class Rescaling(NamedTuple):
@@ -59,8 +71,8 @@ class Rescaling(NamedTuple):
     offset: Array
 
     def __call__(self, values: Array, dtype: Any) -> Array:
-        """Return (channel, z, y, x) values, rescaled."""
-        gain, offset = np.array(self, dtype)[..., None, None, None]
+        """Return (channel, ...) values, rescaled."""
+        gain, offset = np.array(self, dtype).reshape(2, -1, *[1] * (values.ndim - 1))
         rescaled: Array = np.multiply(values, gain, dtype=dtype)
         rescaled += offset
         return rescaled
@@ -230,22 +242,32 @@ class Stack:
         in_order = self.channels == tuple(range(self.n_channels))
         chosen = slice(self.n_channels) if in_order else [*self.channels]  # a slice is a view
         rescale = self.settled_rescaling
-        for number, box in enumerate(boxes):
-            fetched = self.pixels.fetch(box.selection)
+
+        def fill(block: Array, fetched: Array) -> None:
             values = np.asarray(fetched)
-            block = blocks[:, number]
-            if values.shape[1:] != box.shape:
-                block[...] = np.nan
-                (z, y, x), (_, depth, height, width) = (max(-s, 0) for s in box.start), values.shape
-                block = block[:, z : z + depth, y : y + height, x : x + width]
             block[...] = upload(rescale(values[chosen], dtype) if rescale else values[chosen])
             if self.has_alpha:
                 np.copyto(block, np.nan, where=upload(values[-1] == 0))
-            if self.mask is not None:
-                np.copyto(block, np.nan, where=upload(self.mask.fetch(box.selection) == 0))
             if isinstance(fetched, np.ma.MaskedArray):
                 hidden = np.asarray(np.ma.getmaskarray(fetched).any(axis=0))
                 np.copyto(block, np.nan, where=upload(hidden))
+
+        left: Iterable[int] = range(len(boxes))
+        if len(boxes) > _FEW_BOXES and self.mask is None and isinstance(self.pixels, ArrayPixels):
+            corners = corners_of(boxes)
+            if (is_inside := self.pixels.holds(corners, shape[1:])).any():
+                left = np.flatnonzero(~is_inside).tolist()
+                corners[left] = corners[is_inside.argmax()]  # stand-ins, overwritten below
+                fill(blocks, self.pixels.fetch_many(corners, shape[1:]))
+        for number in left:
+            box, block = boxes[number], blocks[:, number]
+            fetched = self.pixels.fetch(box.selection)
+            if fetched.shape[1:] != box.shape:
+                block[...] = np.nan
+                block = block[:, *Box(0, box.start, fetched.shape[1:]).core(box.overhang)]
+            fill(block, fetched)
+            if self.mask is not None:
+                np.copyto(block, np.nan, where=upload(self.mask.fetch(box.selection) == 0))
         if self.preprocess is not None:
             blocks = self.preprocess(blocks)
         if self.correct is not None:

@@ -56,9 +56,13 @@ class Codebook:
 
         Such a class is only the blur between two others.
         """
-        shared = members.T @ self.neighbours @ members
+        shared = members.T @ (self.neighbours @ members)
         inside = shared.diagonal() / shared.sum(axis=1)
         return max(0.5 - float(inside.min()), 0) if len(inside) > 2 else 0.0
+
+    @cached_property
+    def _degrees(self) -> Array:
+        return np.asarray(self.neighbours.sum(axis=1, keepdims=True))
 
     @cached_property
     def _total_roughness(self) -> float:
@@ -66,7 +70,7 @@ class Codebook:
 
     def _roughness(self, values: Array) -> float:
         """Return half the mean squared difference between close neighbours."""
-        pull = self.neighbours.sum(axis=1)[:, None] * values - self.neighbours @ values
+        pull = self._degrees * values - self.neighbours @ values
         return max(float((values * pull).sum()), 0)
 
 

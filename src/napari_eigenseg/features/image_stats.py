@@ -115,12 +115,12 @@ def _bound(values: Array) -> None:
 
 
 def _relative_places(stacks: Sequence[Stack], samples: Sequence[Sample]) -> Array:
-    """Return each pooled pixel's image number, and its Y and X as shares of that image."""
+    """Return the pooled pixels' image numbers, and their Y and X as shares of their image."""
     parts = []
     for number, (stack, (_, places)) in enumerate(zip(stacks, samples, strict=True)):
-        shares = places[equal_share(len(places), len(stacks)), 2:] / stack.shape[2:]
-        parts.append(np.column_stack([np.full(len(shares), number), shares]))
-    return np.concatenate(parts)
+        y, x = places.T[2:].take(equal_share(len(places), len(stacks)), axis=1)
+        parts.append([np.full(len(y), number), y / stack.shape[2], x / stack.shape[3]])
+    return np.concatenate(parts, axis=1)
 
 
 def _count_colours(columns: Array) -> int:

@@ -43,10 +43,11 @@ def cross_medians(cross: Array) -> Array:
     centre, a, b, c, d = cross
     lower = np.maximum(np.minimum(a, b), np.minimum(c, d))
     upper = np.minimum(np.maximum(a, b), np.maximum(c, d))
-    return np.asarray(np.clip(centre, np.minimum(lower, upper), np.maximum(lower, upper)))
+    least, most = np.minimum(lower, upper), np.maximum(lower, upper)
+    return np.asarray(np.minimum(np.maximum(centre, least), most))
 
 
 def _quantiles(values: Array, *shares: float) -> Array:
     """Like `np.quantile` along the first axis, but several times as fast."""
     ranks = [round(share * (len(values) - 1)) for share in shares]
-    return np.asarray(np.partition(np.ascontiguousarray(values.T), ranks).T[ranks], float)
+    return np.asarray(np.sort(np.ascontiguousarray(values.T)).T[ranks], float)

@@ -1,6 +1,6 @@
 """Values beyond a scene's range that must not take its classes: dirt, saturation and lettering.
 
-Samples are (lag, cross, pixel, channel), as in `intensity_range`. Their places are (pixel, 3): the
+Samples are (lag, cross, pixel, channel), as in `intensity_range`. Their places are (3, pixel): the
 number of the image, then Y and X as shares of its size.
 """
 
@@ -45,10 +45,10 @@ class Outliers:
 
 def find_outliers(drawn: Array, places: Array) -> tuple[Outliers, Array] | None:
     """Return any outliers, and which pixels of the sample are clear of them."""
-    cells = np.column_stack([places[:, 0], places[:, 1:] * _GRID]).astype(int)
-    grid = (cells[:, 0].max() + 1, _GRID, _GRID)
-    cell = np.ravel_multi_index(tuple(cells.T), grid)
-    is_inner: Array = np.abs(places[:, 1:] - 0.5).max(axis=1) < 0.5 - _MARGIN
+    image, row, column = (places * [[1], [_GRID], [_GRID]]).astype(int)
+    grid, cell = (image.max() + 1, _GRID, _GRID), (image * _GRID + row) * _GRID + column
+    is_inner: Array = np.abs(places[1:] - 0.5).max(axis=0) < 0.5 - _MARGIN
+    inner = np.flatnonzero(is_inner)
     fences, is_far = np.full((2, drawn.shape[-1]), np.inf), False
     for channel, values in enumerate(np.moveaxis(drawn, -1, 0)):
         ends = [_clipped(sign * values[:, 0]) for sign in (-1, 1)]
@@ -58,7 +58,7 @@ def find_outliers(drawn: Array, places: Array) -> tuple[Outliers, Array] | None:
             medians = cross_medians(values[0])
             steps = np.abs(medians / 2 - cross_medians(values[1]) / 2)
             noise = _noise(values[0, :, ::16], steps[::16])
-            lettering = [_lettering(signed, is_inner) for signed in (-medians, medians)]
+            lettering = [_lettering(signed, signed[inner]) for signed in (-medians, medians)]
             # A few dark spots are far more often nuclei than dirt.
             specks = [np.inf, _specks(medians, steps, noise, cell, grid)]
             fences[:, channel] = np.minimum(fences[:, channel], np.minimum(lettering, specks))
@@ -85,18 +85,17 @@ def _clipped(values: Array) -> tuple[float, bool]:
     """
     top = values.max()
     below = values < top
-    if below[0].sum() < max((1 - _RARE) * values.shape[1], 256):
+    if np.count_nonzero(below[0]) < max((1 - _RARE) * values.shape[1], 256):
         return np.inf, False
     highest = float(values.max(where=below, initial=-np.inf))
     gap, span = float(top) - highest, highest - float(values.min())
     return (float(top), gap > _FAR * span) if gap > _GAP * span > 0 else (np.inf, False)
 
 
-def _lettering(values: Array, is_inner: Array) -> float:
+def _lettering(values: Array, inner: Array) -> float:
     """Return a fence under one flat value that only the margins have, beyond the middle's range."""
-    if is_inner.sum() < 256:
+    if len(inner) < 256:
         return np.inf
-    inner = values[is_inner]
     highest, top = float(inner.max()), float(values.max())
     fence = highest + _GAP * (highest - float(inner.min()))
     if top <= fence or fence == highest:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.polynomial import polynomial
 
 from ..arrays.sampling import CROSS, Sample, draw_sample
-from ..arrays.stack import MANY_CHANNELS, Box, Stack
+from ..arrays.stack import MANY_CHANNELS, Box, Stack, corners_of
 from ..spectral.embedding import descending_eigh
 from ..utils.progress import ignore
 from ..utils.types import Array
@@ -40,7 +40,7 @@ class Shading:
 
     def __call__(self, values: Array, boxes: Sequence[Box]) -> None:
         """Correct (channel, box, z, y, x) values in place."""
-        corners = np.array([(box.frame, *box.start) for box in boxes])
+        corners = corners_of(boxes)
         t, z, y, x = (
             _powers(_scaled(corners[:, axis, None] + np.arange(length), self.shape[axis]))
             for axis, length in enumerate((1, *boxes[0].shape))

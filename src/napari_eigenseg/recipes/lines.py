@@ -16,6 +16,7 @@ _STRENGTH = 0.36  # vessels and membranes give 0.4 or more, and relief in DIC un
 class Lines:
     def __init__(self, windows: Windows) -> None:
         self._smooth, self._blurred = windows.smooth, blur(windows.smooth, 2)
+        self._wide = _line_energies(self._blurred, _WIDE)
 
     @property
     def reach(self) -> int:
@@ -24,7 +25,7 @@ class Lines:
 
     def make_the_detail(self) -> bool:
         # Small patches pass for wide lines, but not for thin ones.
-        dark, _, total = _line_energies(self._blurred, _WIDE)
+        dark, _, total = self._wide
         return dark > _DARK_SHARE * total and self._strongest[1] > _STRENGTH
 
     @cached_property
@@ -33,7 +34,7 @@ class Lines:
         found = []
         for reach in _REACHES:
             values = self._smooth if reach < _WIDE else self._blurred
-            dark, bright, total = _line_energies(values, reach)
+            dark, bright, total = self._wide if reach == _WIDE else _line_energies(values, reach)
             # Bright lines count against, since speckle has as many of those.
             found.append(((dark - bright) / reach**0.5, reach, (2 * dark - bright) / total))
         return max(found)[1:]
@@ -47,13 +48,13 @@ def _line_energies(values: Array, reach: int) -> tuple[float, float, float]:
         return values[:, reach + y : size + y : 3, reach + x : size + x : 3]
 
     offsets = ((0, reach), (reach, 0), (slant, slant), (slant, -slant))
-    sides = np.nan_to_num(
-        [[shifted(s * y, s * x) for y, x in offsets] for s in (1, -1)] - shifted(0, 0)
-    )
+    sides = np.array([[shifted(s * y, s * x) for y, x in offsets] for s in (1, -1)])
+    sides -= shifted(0, 0).copy()
+    sides[np.isnan(sides)] = 0
 
     def energy(depths: Array) -> float:
         """A line is a dip across one direction and not along the other, unlike a spot."""
         return float(np.square(depths[::2] - depths[1::2]).max(axis=0).mean())
 
-    dark, bright = (energy(np.maximum(side.min(axis=0), 0)) for side in (sides, -sides))
-    return dark, bright, float(np.square(sides).mean()) + 1e-12
+    dark, bright = np.maximum(np.minimum(*sides), 0), np.minimum(np.maximum(*sides), 0)
+    return energy(dark), energy(bright), float(np.vdot(sides, sides)) / sides.size + 1e-12

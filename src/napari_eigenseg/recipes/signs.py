@@ -72,10 +72,9 @@ class Signs:
             return False
         values = _whole(blocks(self.windows.leading[:, ::4, ::4], BLOCK // 4)).ravel()
         # Small spots on a dark ground are speckle too, but they are skewed.
-        return bool(
-            abs(((values - values.mean()) ** 3).mean()) < 1.5 * values.std() ** 3
-            and self.texture_contrast > _TEXTURES
-        )
+        centred = values - values.mean()
+        is_symmetric = abs((centred * centred * centred).mean()) < 1.5 * values.std() ** 3
+        return bool(is_symmetric and self.texture_contrast > _TEXTURES)
 
     @cached_property
     def texture_contrast(self) -> float:

@@ -40,9 +40,8 @@ class Windows:
         for number in range(0, len(stacks), -(-len(stacks) // _COUNT)):
             stack, cell = stacks[number], np.array([1, 1, side, side])
             grid = -(-np.array(stack.shape) // cell)
-            cells = np.unique(
-                np.ravel_multi_index(tuple((stats.samples[number].places // cell).T), grid)
-            )
+            frame, z, y, x = stats.samples[number].places.T
+            cells = np.unique(np.ravel_multi_index((frame, z, y // side, x // side), grid))
             # At random, since every so-manieth cell of a grid can all lie in one column.
             cells = np.random.default_rng(0).permutation(cells)[:count]
             places = np.transpose(np.unravel_index(cells, grid)) * cell + cell // 2
@@ -52,7 +51,7 @@ class Windows:
         colour = np.concatenate(parts, axis=1)
         smooth = blur(colour, 1)
         coarse = smooth[..., ::2, ::2]
-        detail = np.nan_to_num(coarse - blur(coarse, 1, 2))[..., ::2, ::2].reshape(len(colour), -1)
+        detail = np.nan_to_num((coarse - blur(coarse, 1, 2))[..., ::2, ::2]).reshape(len(colour), -1)
         direction = descending_eigh(detail.astype(float) @ detail.T)[1][:, 0].astype(np.float32)
         along = direction @ detail
         direction *= -1 if along @ (along * along) > 0 else 1

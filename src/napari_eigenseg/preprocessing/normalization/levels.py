@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import starmap
 from typing import Self
 
@@ -31,6 +32,7 @@ class Levels:
     high: Array
 
     @classmethod
+    @lru_cache(2)  # a fit asks three times about one image
     def of(cls, cells: Cells, is_bright: bool) -> Self:
         sign = -1 if is_bright else 1
         columns = zip(sign * cells.means.T, cells.deviations.T, strict=True)
@@ -57,6 +59,7 @@ def has_bright_ground(images: Sequence[Cells], is_rgb: bool) -> bool:
     return 2 * sum(_is_bright(cells, is_rgb) for cells in images) > len(images)
 
 
+@lru_cache(2)
 def _is_bright(cells: Cells, is_rgb: bool) -> bool:
     shades, roughness = cells.means.mean(axis=1), cells.deviations.mean(axis=1)
     low, middle, high = np.quantile(shades, [_TAIL, 0.5, 1 - _TAIL])

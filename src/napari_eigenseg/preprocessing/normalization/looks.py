@@ -38,7 +38,8 @@ class Looks:
         return cls(levels.ground, np.where(step > 0, step, 1e300), np.empty(0), np.empty(0))
 
     def knowing(self, images: Sequence[Cells]) -> Self:
-        looks, _, counts = self._distinct(Cells(*map(np.vstack, zip(*images, strict=True))))
+        means, deviations = zip(*((cells.means, cells.deviations) for cells in images), strict=True)
+        looks, _, counts = self._distinct(Cells(np.vstack(means), np.vstack(deviations)))
         common = np.argsort(-counts, kind="stable")[:_MOST_LOOKS]
         return replace(self, known=looks[common], shares=(counts[common] / counts.sum()).round(5))
 

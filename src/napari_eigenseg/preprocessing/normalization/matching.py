@@ -1,6 +1,6 @@
 """Matching one image to the fitted ones."""
 
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -54,7 +54,7 @@ class Normalization:
         return self._capped(cells, self.match(cells, Levels.of(cells, self.is_bright), dtype))
 
     def match(self, cells: Cells, levels: Levels, dtype: str) -> Rescaling | None:
-        if all(map(np.array_equal, astuple(levels), astuple(self.levels))):
+        if all(map(np.array_equal, vars(levels).values(), vars(self.levels).values())):
             return None  # it is the reference
         exposure, boost = self._exposure_gain(levels, dtype), self.boost(levels, dtype)
         if self.mode == "background":
@@ -147,7 +147,8 @@ class Normalization:
         """
         if self.top is None or self.is_bright or self.mode == "image":
             return rescaling
-        ground, (means, deviations) = self.levels.ground, cells.rescaled(rescaling)
+        ground, cells = self.levels.ground, cells.rescaled(rescaling)
+        means, deviations = cells.means, cells.deviations
         heights, dimming = means - ground, np.ones_like(ground)
         are_inside = (heights > self.levels.contrast / 2) & (deviations < heights / 4)
         for channel in np.flatnonzero((means > self.top).any(axis=0) & (self.levels.objects > 0)):
