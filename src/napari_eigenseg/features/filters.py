@@ -78,20 +78,21 @@ def _smooth(values: Array, taps: Array, stride: int, out: Array) -> None:
     out[len(out) - reach :] = np.nan
     for start in range(reach, len(values) - reach, _RUN):
         size = min(_RUN, len(values) - reach - start)
-        centre, result = values[start:], out[start:]
-        for i in range(size):
-            result[i] = centre[i]
-        for tap in range(len(taps)):
-            before, after = (
-                values[start - (tap + 1) * stride :],
-                values[start + (tap + 1) * stride :],
-            )
-            weight = taps[tap]
+        for tap in range(0, len(taps), 2):  # two at once, which saves loads and stores
+            near, far = (tap + 1) * stride, min(tap + 2, len(taps)) * stride
+            of_near, of_far = taps[tap], taps[tap + 1] if far > near else np.float32(0)
             for i in range(size):
-                a, b = before[i] - centre[i], after[i] - centre[i]
-                a = a if a == a else np.float32(0)
-                b = b if b == b else np.float32(0)
-                result[i] += weight * (a + b)
+                total = out[np.uint64(start + i)] if tap else values[np.uint64(start + i)]
+                total += of_near * _bend(values, start + i, near)
+                out[np.uint64(start + i)] = total + of_far * _bend(values, start + i, far)
+
+
+@compiled
+def _bend(values: Array, at: int, step: int) -> np.float32:
+    """Return the sum of the steps to two opposite neighbours. Unsigned indices vectorise."""
+    centre, zero = values[np.uint64(at)], np.float32(0)
+    a, b = values[np.uint64(at - step)] - centre, values[np.uint64(at + step)] - centre
+    return np.float32((a if a == a else zero) + (b if b == b else zero))
 
 
 @cuda_twin(
@@ -118,37 +119,43 @@ def _smooth(values: Array, taps: Array, stride: int, out: Array) -> None:
     }
     """,
 )
-@compiled
 def _snap(rows: Array, offsets: Array, reach: int, tolerance: np.float32, out: Array) -> None:
+    out[:, :reach] = out[:, rows.shape[1] - reach :] = np.nan
+    _snap_unrolled((0,) * len(rows), rows, offsets, reach, tolerance, out)
+
+
+@compiled
+def _snap_unrolled(
+    features: tuple[int, ...],
+    rows: Array,
+    offsets: Array,
+    reach: int,
+    tolerance: np.float32,
+    out: Array,
+) -> None:
+    """A tuple's length is known when compiling, so a pixel's features can stay in registers."""
     zero, share = np.float32(0), np.float32(1 / (len(offsets) + 1))
-    # Squared distances to the two neighbours, which then turn into their weights.
-    to_a, to_b = np.empty(_RUN, np.float32), np.empty(_RUN, np.float32)
-    overlap = np.empty(_RUN, np.float32)
-    for feature in range(len(rows)):
-        source, result = rows[feature], out[feature]
-        for i in range(len(source)):
-            result[i] = source[i]
+    sums = np.empty((len(features), _RUN), np.float32)
     for start in range(reach, rows.shape[1] - reach, _RUN):
         size = min(_RUN, rows.shape[1] - reach - start)
-        for offset in offsets:
-            for feature in range(len(rows)):
-                centre = rows[feature, start:]
-                before, after = rows[feature, start - offset :], rows[feature, start + offset :]
-                for i in range(size):
-                    a, b = before[i] - centre[i], after[i] - centre[i]
-                    to_a[i] = (to_a[i] if feature else zero) + a * a
-                    to_b[i] = (to_b[i] if feature else zero) + b * b
-                    overlap[i] = (overlap[i] if feature else zero) + a * b
+        for f in range(len(features)):
             for i in range(size):
-                a, b = to_a[i], to_b[i]
+                sums[f, i] = rows[f, np.uint64(start + i)]
+        for offset in offsets:
+            for i in range(size):
+                at, to_a, to_b, overlap = np.uint64(start + i), zero, zero, zero
+                before, after = np.uint64(start + i - offset), np.uint64(start + i + offset)
+                for f in range(len(features)):
+                    a, b = rows[f, before] - rows[f, at], rows[f, after] - rows[f, at]
+                    to_a, to_b, overlap = to_a + a * a, to_b + b * b, overlap + a * b
                 # Comparisons with NaN are false, so a pair with a missing member is left out.
-                movable = (overlap[i] <= zero) | (min(a, b) < tolerance)
-                weight = (share if a != b else share * np.float32(0.5)) if movable else zero
-                to_a[i] = weight if a <= b else zero
-                to_b[i] = weight if b <= a else zero
-            for feature in range(len(rows)):
-                centre, result = rows[feature, start:], out[feature, start:]
-                before, after = rows[feature, start - offset :], rows[feature, start + offset :]
-                for i in range(size):
-                    a, b = to_a[i] * (before[i] - centre[i]), to_b[i] * (after[i] - centre[i])
-                    result[i] += a + b if a + b == a + b else zero
+                movable = (overlap <= zero) | (min(to_a, to_b) < tolerance)
+                weight = (share if to_a != to_b else share * np.float32(0.5)) if movable else zero
+                of_a, of_b = weight if to_a <= to_b else zero, weight if to_b <= to_a else zero
+                for f in range(len(features)):
+                    a, b = rows[f, before] - rows[f, at], rows[f, after] - rows[f, at]
+                    pull = of_a * a + of_b * b
+                    sums[f, i] += pull if pull == pull else zero
+        for f in range(len(features)):
+            for i in range(size):
+                out[f, np.uint64(start + i)] = sums[f, i]

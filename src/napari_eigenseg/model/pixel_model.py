@@ -62,6 +62,8 @@ class PixelModel:
         """Return a `classify` that is quick on many points."""
         exact = partial(predict_groups, self.classifier, self.splits)
         predict, names = with_lookup_table(self.classifier.landmarks, exact), [0, *self.classes]
+        if names == [*range(len(names))]:
+            return predict
         return lambda columns: np.asarray(names, np.uint16, like=columns).take(predict(columns))
 
     def read(self, stack: Stack) -> Stack:
