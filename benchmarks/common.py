@@ -4,6 +4,7 @@ import statistics
 from time import perf_counter
 
 import numpy as np
+from scipy import ndimage as ndi
 from skimage.data import immunohistochemistry
 
 from napari_eigenseg import segment
@@ -11,9 +12,9 @@ from napari_eigenseg import segment
 K, ROUNDS = 4, 5
 
 
-def micrograph(side: int) -> np.ndarray:
+def micrograph(side: int, picture: np.ndarray | None = None) -> np.ndarray:
     """Mirror a real micrograph up to this size, with fresh noise so that no tile repeats."""
-    tile = immunohistochemistry()[:side, :side]
+    tile = (immunohistochemistry() if picture is None else picture)[:side, :side]
     image = np.pad(tile, [(0, side - len(tile))] * 2 + [(0, 0)], "symmetric")
     return image ^ np.random.default_rng(0).integers(0, 4, image.shape, np.uint8)
 
@@ -23,6 +24,14 @@ def cube(side: int, channels: int) -> np.ndarray:
     rng = np.random.default_rng(0)
     mixed = micrograph(side) @ rng.integers(0, 5, (3, channels), np.uint16)
     return mixed + rng.integers(0, 200, mixed.shape, np.uint16)
+
+
+def markers(side: int, channels: int) -> np.ndarray:
+    """Return channels that each show blobs of their own, so that none can be dropped."""
+    rng = np.random.default_rng(0)
+    fields = ndi.gaussian_filter(rng.normal(size=(channels, side // 4, side // 4)), (0, 3, 3))
+    heights = (fields / fields.std() - 1).clip(0, 0.5).repeat(4, axis=1).repeat(4, axis=2)
+    return rng.poisson(20 + 400 * heights).astype(np.uint16)
 
 
 def strokes_for(image: np.ndarray) -> np.ndarray:

@@ -54,14 +54,15 @@ def draw_sample(
     report: Report,
     around: Sequence[Zyx] = ((0, 0, 0),),
     pixels: int = _PIXELS,
+    most: int = _PATCHES,
 ) -> Sample:
-    """Draw some of the pixels that are not excluded.
+    """Draw some of the pixels that are not excluded, from ``most`` patches or fewer.
 
     ``transform`` turns boxes into (feature, box, z, y, x) values, and reads ``reach`` beyond them.
     Each pixel comes with a partner at each lag in its slice, the first lag being 0, and each of
     those with its neighbours ``around``.
     """
-    patches = _Patches(stack, max(_SIDE, 2 * max(lags)), reach, rng, report)
+    patches = _Patches(stack, max(_SIDE, 2 * max(lags)), reach, rng, report, most)
     boxes = patches.spread()
     drawn = patches.draw(patches.with_focus(boxes, focus), transform, lags, around, pixels)
     if len(drawn.places) < min(pixels, math.prod(stack.shape)) / 4:
@@ -148,6 +149,7 @@ class _Patches:
         reach: Zyx,
         rng: np.random.Generator,
         report: Report,
+        most: int = _PATCHES,
     ) -> None:
         self._stack, self._rng, self._report = stack, rng, report
         wanted = (max(4, reach[0]), side, side)
@@ -158,7 +160,7 @@ class _Patches:
         channels = stack.n_channels if stack.n_channels > MANY_CHANNELS else 4
         self._batch = max(TILE_VALUES // (pixels * max(channels, MANY_CHANNELS)), 1)
         self._is_costly = stack.is_lazy and math.prod(stack.shape) > READ_WHOLE
-        self._count = int(np.clip(_READ_VALUES // (pixels * channels), 48, _PATCHES))
+        self._count = int(np.clip(_READ_VALUES // (pixels * channels), 48, most))
         if channels > MANY_CHANNELS:
             self._count = max(self._count // 2, 48)
 

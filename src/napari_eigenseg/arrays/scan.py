@@ -9,7 +9,7 @@ from ..spectral.kernel import squared_distances
 from ..utils.progress import Report
 from ..utils.threads import map_threaded
 from ..utils.types import Array
-from .stack import Box, Stack
+from .stack import Box, Stack, corners_of
 from .tiling import TILE_VALUES
 
 _WELL_SAMPLED = 2**19  # pixels; a sample's patches cover so small an image whole
@@ -27,14 +27,14 @@ def find_rare_areas(stack: Stack, report: Report) -> Array:
     halves, places = _runs(stack, report)
     if len(places) < _LEAST_RUNS / _RARE:
         return np.empty((0, 4), int)
-    halves = halves / (np.abs(halves).max(axis=(0, 1)) + 1e-300)
-    halves -= halves.mean(axis=(0, 1))
-    halves = halves @ descending_eigh(halves[0].T @ halves[0])[1][:, :3]
+    halves /= np.abs(halves).max(axis=(0, 2), keepdims=True) + 1e-300
+    halves -= halves.mean(axis=(0, 2), keepdims=True)
+    halves = descending_eigh(halves[0] @ halves[0].T)[1][:, :3].T @ halves
     means = halves.mean(axis=0)
-    step = _DISTINCT * np.ptp(np.quantile(means[:, 0], [_RARE, 1 - _RARE])) + 1e-9
+    step = _DISTINCT * np.ptp(np.quantile(means[0], [_RARE, 1 - _RARE])) + 1e-9
     # A run across an edge has a colour of its own, but its halves differ.
-    is_even = np.abs(halves[0] - halves[1]).max(axis=1) < step
-    means, places = means[is_even], places[is_even]
+    is_even = np.abs(halves[0] - halves[1]).max(axis=0) < step
+    means, places = means.compress(is_even, axis=1).T, places.compress(is_even, axis=0)
     codes = np.clip(means // step, -500, 500) @ 1024.0 ** np.arange(means.shape[1])
     _, first, bins, counts = np.unique(codes, True, True, True)
     is_common = counts >= _RARE * len(codes)
@@ -46,7 +46,7 @@ def find_rare_areas(stack: Stack, report: Report) -> Array:
 
 
 def _runs(stack: Stack, report: Report) -> tuple[Array, Array]:
-    """Return the (2, n, channel) means of the halves of short runs of pixels, and their places."""
+    """Return the (2, channel, n) means of the halves of short runs of pixels, and their places."""
     frames, depth, height, width = stack.shape
     step = max(_ROW_STEP, min(height, width) // _MOST_ROWS)
     half, rows = step // 4, range(step // 2, height, step)
@@ -64,8 +64,9 @@ def _runs(stack: Stack, report: Report) -> tuple[Array, Array]:
     batch = max(TILE_VALUES // (8 * width * stack.n_channels), 1)
     groups = [boxes[start : start + batch] for start in range(0, len(boxes), batch)]
     with np.errstate(invalid="ignore"):
-        halves = np.concatenate(map_threaded(average, groups, report), axis=1).T.astype(float)
-    places = np.repeat([(box.frame, *box.start) for box in boxes], runs, axis=0)
+        halves = np.concatenate(map_threaded(average, groups, report), axis=1)
+    halves = np.moveaxis(halves, -1, 0).astype(float, order="C")
+    places = np.repeat(corners_of(boxes), runs, axis=0)
     places[:, 3] = np.tile(half + 2 * half * np.arange(runs), len(boxes))
-    is_valid = np.isfinite(halves).all(axis=(0, 2))
-    return halves[:, is_valid], places[is_valid]
+    is_valid = np.isfinite(halves).all(axis=(0, 1))
+    return halves.compress(is_valid, axis=2), places.compress(is_valid, axis=0)

@@ -92,7 +92,7 @@ def sample_pairs(
 def build_codebook(pixels: Array, noise: float, size: int, rng: np.random.Generator) -> Codebook:
     """Summarise (3, n, feature) values: pixels, their close partners and their distant ones."""
     here, close, distant = pixels
-    subset = here[rng.permutation(len(here))[:_TRAINING_PIXELS]]
+    subset = here.T.take(rng.permutation(len(here))[:_TRAINING_PIXELS], axis=1).T
     # The extremes keep the rarest codewords, which the subset may lack.
     subset = np.concatenate([subset, here[here.argmin(axis=0)], here[here.argmax(axis=0)]])
     centres = kmeans(subset, np.ones(len(subset)), size, rng, iterations=1)

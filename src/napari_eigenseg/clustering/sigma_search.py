@@ -12,10 +12,10 @@ from ..spectral.assignment import assign
 from ..spectral.classifier import KernelClassifier
 from ..spectral.criteria import MOST_CLASSES, compactness, eigengap, widest_gaps
 from ..spectral.embedding import LandmarkEmbedding
-from ..spectral.kernel import Width, kernel_width, landmark_spread
+from ..spectral.kernel import kernel_width, landmark_spread
 from ..spectral.landmarks import choose_landmarks
 from ..spectral.nystrom import adaptive_basis, embeddings_by_rank
-from ..spectral.walk import walk_embedding
+from ..spectral.walk import walk_eigenvalues, walk_embedding
 from ..utils.progress import Report
 from ..utils.types import Array
 from .codebook import Codebook, build_codebook
@@ -62,7 +62,8 @@ class SigmaSearch:
         open no gap in its spectrum.
         """
         sigmas = _COUNTING_WIDTHS * landmark_spread(self.landmarks)
-        return widest_gaps([self._walk(sigma).eigenvalues for sigma in sigmas])
+        graph = self.codebook.codewords, self.codebook.neighbours, self.landmarks
+        return widest_gaps([walk_eigenvalues(*graph, sigma) for sigma in sigmas])
 
     def rank(self, k: int, report: Report) -> list[Candidate]:
         """Return the cuts into at most ``k`` classes, best first."""
@@ -95,7 +96,8 @@ class SigmaSearch:
             sigma = settings.sigma or width * landmark_spread(self.landmarks)
             local = kernel_width(settings.kernel, self.landmarks, sigma)
             if settings.method == "random_walk":
-                graphs[width] = [self._walk(local)]
+                graph = codebook.codewords, codebook.neighbours, self.landmarks
+                graphs[width] = [walk_embedding(*graph, local, settings.walk_steps)]
                 continue
             basis = adaptive_basis(self.landmarks, local, settings.gamma, most + 1)
             highest = basis.whitening.shape[1]
@@ -104,10 +106,6 @@ class SigmaSearch:
                 *embeddings_by_rank(codebook.codewords, codebook.weights, basis, ranks)
             ]
         return graphs
-
-    def _walk(self, sigma: Width) -> LandmarkEmbedding:
-        codebook, steps = self.codebook, self.settings.walk_steps
-        return walk_embedding(codebook.codewords, codebook.neighbours, self.landmarks, sigma, steps)
 
     def _candidates(self, k: int, report: Report) -> Iterator[Candidate]:
         if (most := max(k, MOST_CLASSES)) not in self._graphs:

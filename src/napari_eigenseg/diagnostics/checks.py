@@ -1,6 +1,6 @@
 """Checking a fit for the usual faults, each with the change that mends it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
 from typing import cast
@@ -8,8 +8,6 @@ from typing import cast
 import numpy as np
 
 from ..advice import Advice, Verdict
-from ..arrays.sampling import sample_pixels
-from ..arrays.stack import Box
 from ..clustering.sigma_search import LANDMARKS, SigmaSearch
 from ..methods.base import Fit, Labeller
 from ..methods.classes.labeller import ModelLabeller
@@ -17,17 +15,16 @@ from ..methods.classes.unaided import EMPTY, ClassFit, Clustering
 from ..methods.regions.fit import RegionFit
 from ..methods.scribbles.fit import ScribbleFit
 from ..methods.spectrum import Spectrum
-from ..model.drift import far_share
-from ..model.pixel_model import PixelModel
+from ..model.drift import far_share_of
 from ..recipes.names import REASONS
 from ..settings import Settings
 from ..spectral.criteria import clear_counts, matched_overlap
 from ..utils.blas import single_threaded_blas
 from ..utils.progress import Report, Stages, ignore
 from ..utils.types import Array
+from .seeds import AGREEING, seed_agreements, tried_seeds
 from .specks import find_speck
 
-_OTHER_SEEDS, _AGREEING = 4, 0.8
 _POOR_APPROXIMATION = 0.1
 _MANY_MISSED = 0.2  # of the scribbled pixels; with fewer, learned features seldom gain much
 _SOME_FAR, _SOME_CONTRAST = 0.002, 0.02
@@ -49,8 +46,8 @@ def judge_fit(fit: Fit, labeller: Labeller, report: Report) -> Verdict:
             return Verdict(EMPTY if fit.is_empty else "The image is constant.")
         gaps, landmarks = clustering.search.gaps, labeller.model.classifier.landmarks
         good = [count for count in clear_counts(gaps) if count <= clustering.most_classes]
-        far = far_share(labeller.stack, clustering.features, landmarks, is_own=True)
-        agreements, speck = _agreements(fit, labeller, report), find_speck(clustering, labeller)
+        far = far_share_of(clustering.points[0], landmarks)
+        agreements, speck = seed_agreements(fit, labeller, report), find_speck(clustering, labeller)
         # One fault shows as those after it too, so only the first is reported.
         checks = (
             _on_width(clustering.search, labeller),
@@ -67,7 +64,7 @@ def judge_fit(fit: Fit, labeller: Labeller, report: Report) -> Verdict:
     ]
     if fit.settings.features is None and clustering.recipe in REASONS:
         findings.append(REASONS[clustering.recipe])
-    if stability < _AGREEING:
+    if stability < AGREEING:
         findings.append("Other seeds give other labels.")
     if not good:
         findings.append("If these are not the classes that you mean, draw a few strokes in each.")
@@ -136,7 +133,7 @@ def _on_width(search: SigmaSearch, labeller: ModelLabeller) -> Iterator[Advice]:
     overlap = matched_overlap(
         best.classifier.predict(codewords), labeller.model.classify(codewords)
     )
-    cuts_better = best.score[1] > max(spectrum.sigma_search.values()) and overlap < _AGREEING
+    cuts_better = best.score[1] > max(spectrum.sigma_search.values()) and overlap < AGREEING
     # A kernel that cannot reach from one landmark to the next leaves the graph in pieces, and
     # rounding decides how those are grouped. So its labels may be good or bad, and are no guide.
     if cuts_better or (
@@ -148,9 +145,7 @@ def _on_width(search: SigmaSearch, labeller: ModelLabeller) -> Iterator[Advice]:
 
 
 def _lacks_landmarks(spectrum: Spectrum) -> bool:
-    # What the rank cut-off drops is dropped on purpose, so only the rest is the landmarks' fault.
-    errors = spectrum.errors
-    return bool(errors and errors.kernel_error - errors.truncation_error > _POOR_APPROXIMATION)
+    return spectrum.landmark_error() > _POOR_APPROXIMATION
 
 
 def _on_landmarks(settings: Settings, spectrum: Spectrum, far: float) -> Iterator[Advice]:
@@ -164,42 +159,10 @@ def _on_landmarks(settings: Settings, spectrum: Spectrum, far: float) -> Iterato
 
 
 def _on_seed(settings: Settings, agreements: Array) -> Iterator[Advice]:
-    allies = (agreements >= _AGREEING).sum(axis=1)
+    allies = (agreements >= AGREEING).sum(axis=1)
     best = int(np.argmax(allies + agreements.mean(axis=1)))
-    if allies[best] > len(allies) / 2 and agreements[0, best] < _AGREEING:
-        seed = _seeds(settings)[best]
+    if allies[best] > len(allies) / 2 and agreements[0, best] < AGREEING:
+        seed = tried_seeds(settings)[best]
         yield Advice(
             "seed", "Most seeds agree on another result.", f"Use seed {seed}", {"seed": seed}
         )
-
-
-def _seeds(settings: Settings) -> list[int]:
-    return [(settings.seed + step) % 2**31 for step in range(_OTHER_SEEDS + 1)]
-
-
-def _agreements(fit: ClassFit, labeller: ModelLabeller, report: Report) -> Array:
-    """Fit with other seeds, and compare each two on one sample of pixels. This cut's is first."""
-    labellers: list[Labeller] = [labeller]
-    for seed in _seeds(fit.settings)[1:]:
-        stages = Stages(lambda *_: report(len(labellers) / (_OTHER_SEEDS + 1)))
-        try:
-            labellers.append(fit.with_seed(seed).cut(labeller.model.settings.n_classes, stages))
-        except ValueError:  # a fixed σ can suit one sample and not the next
-            labellers.append(labeller.with_model(labeller.model.merge(*labeller.legend)))
-    models = [cast("PixelModel", each.model) for each in labellers]
-
-    def transform(boxes: Sequence[Box]) -> Array:
-        pairs = zip(models, labellers, strict=True)
-        return np.concatenate(
-            [model.features.transform(each.stack, boxes) for model, each in pairs]
-        )
-
-    # A wide reach makes the sampler read fewer patches, which is enough here.
-    reach = (labeller.halo[0], *(max(halo, 80) for halo in labeller.halo[1:]))
-    rng = np.random.default_rng(0)
-    points = sample_pixels(labeller.stack, transform, reach, (0,), None, rng, ignore, pixels=8192)[
-        0, 0
-    ]
-    parts = np.hsplit(points, np.cumsum([model.features.count for model in models])[:-1])
-    labels = [model.classify(part.T) for model, part in zip(models, parts, strict=True)]
-    return np.array([[matched_overlap(a, b) for a in labels] for b in labels])

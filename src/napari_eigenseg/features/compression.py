@@ -124,7 +124,7 @@ def optical_density(projection: ChannelProjection, columns: Array) -> Array:
     """
     darkest, white = projection.low.min(), projection.high.max()
     black = darkest - _BLACK * (white - darkest)
-    to_light = np.linalg.pinv(projection.components) * (projection.high - projection.low)[:, None]
+    to_light = projection.inverse * (projection.high - projection.low)[:, None]
     light = _affine(to_light / (white - black), (projection.low - black) / (white - black), columns)
     np.log(np.maximum(light, np.float32(_BLACK / 10), out=light), out=light)
     return np.negative(light, out=light)

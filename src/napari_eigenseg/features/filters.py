@@ -78,20 +78,22 @@ def _smooth(values: Array, taps: Array, stride: int, out: Array) -> None:
     out[len(out) - reach :] = np.nan
     for start in range(reach, len(values) - reach, _RUN):
         size = min(_RUN, len(values) - reach - start)
+        centre, result = values[start:], out[start:]
+        for i in range(size):
+            result[i] = centre[i]
         for tap in range(0, len(taps), 2):  # two at once, which saves loads and stores
             near, far = (tap + 1) * stride, min(tap + 2, len(taps)) * stride
             of_near, of_far = taps[tap], taps[tap + 1] if far > near else np.float32(0)
+            a, b = values[start - near :], values[start + near :]
+            c, d = values[start - far :], values[start + far :]
             for i in range(size):
-                total = out[np.uint64(start + i)] if tap else values[np.uint64(start + i)]
-                total += of_near * _bend(values, start + i, near)
-                out[np.uint64(start + i)] = total + of_far * _bend(values, start + i, far)
+                total = result[i] + of_near * _steps(centre[i], a[i], b[i])
+                result[i] = total + of_far * _steps(centre[i], c[i], d[i])
 
 
 @compiled
-def _bend(values: Array, at: int, step: int) -> np.float32:
-    """Return the sum of the steps to two opposite neighbours. Unsigned indices vectorise."""
-    centre, zero = values[np.uint64(at)], np.float32(0)
-    a, b = values[np.uint64(at - step)] - centre, values[np.uint64(at + step)] - centre
+def _steps(centre: np.float32, before: np.float32, after: np.float32) -> np.float32:
+    a, b, zero = before - centre, after - centre, np.float32(0)
     return np.float32((a if a == a else zero) + (b if b == b else zero))
 
 

@@ -3,8 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import linalg
 
 from ..arrays.stack import MANY_CHANNELS, Box, Stack
 from ..arrays.tiling import TILE_VALUES
@@ -16,6 +18,7 @@ from ..utils.saved import FINITE, Saved, read_numbers
 from ..utils.types import Array
 
 _RUN = 1024  # pixels at a time, to stay in the cache
+_FREE = 3  # features: so many have a look-up table
 _FEW_CHANNELS, _MOST_COMPONENTS, _EXPLAINED = 8, 16, 0.995
 
 
@@ -29,18 +32,24 @@ class ChannelProjection:
 
     def __call__(self, raw: Array) -> Array:
         """Map (channel, ...) values to float32 (feature, ...), NaN where any is not finite."""
-        gain = 1 / np.where(self.high > self.low, self.high - self.low, np.inf)
-        limits = np.array([self.low, self.high, gain], raw.dtype)
-        components, rows = (
-            np.ascontiguousarray(self.components, np.float32),
-            raw.reshape(len(raw), -1),
-        )
+        limits, rows = self._limits.astype(raw.dtype), raw.reshape(len(raw), -1)
+        components = np.ascontiguousarray(self.components, np.float32)
         features = np.empty((len(components), rows.shape[1]), np.float32, like=raw)
         if rows.flags.c_contiguous or len(rows) <= MANY_CHANNELS or not isinstance(raw, np.ndarray):
             _mix(np.ascontiguousarray(rows, like=raw), limits, components, features)
         else:
             _mix_interleaved(np.ascontiguousarray(rows.T), limits, components, features)
         return features.reshape(-1, *raw.shape[1:])
+
+    @cached_property
+    def inverse(self) -> Array:
+        """The (channel, feature) map back to scaled channels."""
+        return np.linalg.pinv(self.components)
+
+    @cached_property
+    def _limits(self) -> Array:
+        gain = 1 / np.where(self.high > self.low, self.high - self.low, np.inf)
+        return np.array([self.low, self.high, gain])
 
     def read(self, stack: Stack, boxes: Sequence[Box]) -> Array:
         """Read and project equal boxes, in strips if their raw values would fill memory."""
@@ -68,7 +77,7 @@ class ChannelProjection:
 
     def brightness(self, features: Array) -> Array:
         """Return the mean of the scaled channels for (n, feature) rows, up to a constant."""
-        brightness: Array = features @ np.linalg.pinv(self.components).mean(axis=0)
+        brightness: Array = features @ self.inverse.mean(axis=0)
         return brightness
 
 
@@ -88,18 +97,23 @@ def fit_projection(
         return np.asarray((np.minimum(np.maximum(values, least), most) - least) / width)
 
     # One neighbour at a time, which stays in the cache.
-    here, nearby = (np.asarray(sum(map(scaled, cross)) / len(cross), float) for cross in drawn)
+    here, nearby = (np.asarray(sum(map(scaled, five)) / len(five), float) for five in drawn)
     centred = here - here.mean(axis=0)
     deviation = centred.std(axis=0)
     if not deviation.any():
         return ChannelProjection(low, high, np.zeros((1, len(low))))
+    centre = np.asarray(scaled(drawn[0, 0]), float)
+    around = (len(drawn[0]) * here - centre) / (len(drawn[0]) - 1)  # the neighbours' mean
     if one_scale:
         balance = (high - low) / span.min()
     else:
-        balance = _coherence(scaled(drawn[0])) / np.where(deviation, deviation, np.inf)
+        balance = _coherence(centre, around) / np.where(deviation, deviation, np.inf)
     variances, directions = descending_eigh(centred.T @ centred * balance * balance[:, None])
     basis = balance[:, None] * directions[:, variances > 1e-8 * variances[0]]
     basis = basis[:, : _rank(centred @ basis, nearby @ basis, settings)]
+    is_auto = not (settings.reduce or settings.n_components) and len(basis) <= _FEW_CHANNELS
+    if is_auto and basis.shape[1] > _FREE:
+        basis = basis @ _signal_subspace(centre @ basis, around @ basis)
 
     steps = (here - nearby) @ basis
     roughness, directions = descending_eigh(steps.T @ steps)
@@ -124,9 +138,23 @@ def _rank(here: Array, nearby: Array, settings: Settings) -> int:
     return min(1 + int(np.searchsorted(shared, _EXPLAINED * shared[-1])), _MOST_COMPONENTS)
 
 
-def _coherence(cross: Array) -> Array:
+def _signal_subspace(centre: Array, around: Array) -> Array:
+    """Return orthonormal columns for the directions in which (n, component) neighbours agree.
+
+    The rest are white noise, which tells nothing and slows labelling. A few are always kept.
+    These are maximum autocorrelation factors (Switzer and Green 1984).
+    """
+    centre = centre - centre.mean(axis=0)
+    shared = centre.T @ around
+    agreement, factors = linalg.eigh((shared + shared.T) / 2, centre.T @ centre)
+    # Among eight directions of pure noise, the best reaches about 2.5 / √n.
+    count = max((agreement > 3.5 / np.sqrt(len(centre))).sum(), _FREE)
+    return np.linalg.qr(factors[:, -count:])[0] if count < len(factors) else np.eye(count)
+
+
+def _coherence(centre: Array, around: Array) -> Array:
     """Return 0 for a channel of white noise, rising to 1 for one whose neighbours agree."""
-    centre, around = (values - values.mean(axis=0) for values in (cross[0], cross[1:].mean(axis=0)))
+    centre, around = centre - centre.mean(axis=0), around - around.mean(axis=0)
     correlation = (centre * around).mean(axis=0) / (centre.std(axis=0) * around.std(axis=0) + 1e-30)
     clear = np.maximum(correlation - 5 / np.sqrt(len(centre)), 0)
     return np.asarray(
@@ -178,15 +206,25 @@ def _mix_interleaved(pixels: Array, limits: Array, components: Array, features: 
 )
 @compiled
 def _mix(rows: Array, limits: Array, components: Array, features: Array) -> None:
-    scaled = np.empty(_RUN, np.float32)
+    scaled, zero = np.empty((4, _RUN), np.float32), np.float32(0)
     for start in range(0, rows.shape[1], _RUN):
         size = min(_RUN, rows.shape[1] - start)
-        for channel in range(len(rows)):
-            values = rows[channel, start:]
-            low, high, gain = limits[0, channel], limits[1, channel], limits[2, channel]
-            for i in range(size):
-                scaled[i] = _scaled(values[i], low, high, gain)
-            for feature in range(len(features)):
-                weight, result = components[feature, channel], features[feature, start:]
+        for first in range(0, len(rows), 4):  # four channels at once, which saves loads and stores
+            for n, channel in enumerate(range(first, min(first + 4, len(rows)))):
+                values = rows[channel, start:]
+                low, high, gain = limits[0, channel], limits[1, channel], limits[2, channel]
                 for i in range(size):
-                    result[i] = (result[i] if channel else np.float32(0)) + weight * scaled[i]
+                    scaled[n, i] = _scaled(values[i], low, high, gain)
+            scaled[len(rows) - first :] = 0
+            for feature in range(len(features)):
+                weights, result = components[feature, first:], features[feature, start:]
+                last = len(weights) - 1
+                a, b, c, d = (
+                    weights[0],
+                    weights[min(1, last)],
+                    weights[min(2, last)],
+                    weights[min(3, last)],
+                )
+                for i in range(size):
+                    total = (result[i] if first else zero) + a * scaled[0, i] + b * scaled[1, i]
+                    result[i] = total + c * scaled[2, i] + d * scaled[3, i]

@@ -7,9 +7,9 @@ import numpy as np
 
 from ..spectral.criteria import eigengap
 from ..spectral.embedding import Embedding, LandmarkEmbedding, directions
-from ..spectral.error_report import ErrorReport, report_errors
+from ..spectral.error_report import ErrorReport, landmark_error, report_errors
 from ..spectral.kmeans import nearest
-from ..spectral.nystrom import adaptive_basis
+from ..spectral.nystrom import Basis, adaptive_basis
 from ..utils.types import Array
 
 _EXACT_ROWS = 256
@@ -129,9 +129,17 @@ class Spectrum:
     @cached_property
     def errors(self) -> ErrorReport | None:
         """Nyström against the exact solution on typical points, if it `has_bounds`."""
+        trial = self._trial()
+        return trial and report_errors(*trial, min(self.n_classes, _EXACT_ROWS - 1))
+
+    def landmark_error(self) -> float:
+        """Return the kernel error that more landmarks could remove; 0 if it is unknown."""
+        return landmark_error(*trial) if (trial := self._trial()) else 0.0
+
+    def _trial(self) -> tuple[Array, Basis] | None:
         graph = self.graph
         if not (isinstance(graph, LandmarkEmbedding) and self.has_bounds):
             return None
         rows = np.searchsorted(self.weights.cumsum(), (np.arange(_EXACT_ROWS) + 0.5) / _EXACT_ROWS)
         basis = adaptive_basis(graph.landmarks, graph.sigma, graph.gamma or 0, graph.rank)
-        return report_errors(self.points[rows], basis, min(self.n_classes, _EXACT_ROWS - 1))
+        return self.points[rows], basis

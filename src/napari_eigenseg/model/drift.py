@@ -70,13 +70,8 @@ def _check_scale(projection: ChannelProjection, is_8_bit: bool, probes: Sequence
             )
 
 
-def far_share(
-    stack: Stack, features: FeatureExtractor, landmarks: Array, is_own: bool = False
-) -> float:
-    """Return the share of pixels that lie far from every landmark.
-
-    What a fit clipped in its own image, such as hot pixels, it clipped on purpose.
-    """
+def far_share(stack: Stack, features: FeatureExtractor, landmarks: Array) -> float:
+    """Return the share of an image's pixels that lie far from every landmark."""
 
     def transform(boxes: Sequence[Box]) -> Array:
         return np.concatenate([features.transform(stack, boxes), stack.read(boxes)])
@@ -89,7 +84,10 @@ def far_share(
     # Features clip each channel to its fitted range, which hides how far beyond it a pixel lies.
     span = np.where(projection.high > projection.low, projection.high - projection.low, np.inf)
     beyond = (raw - raw.clip(projection.low, projection.high)) / span @ projection.components.T
-    squared = squared_distances(points, landmarks).min(axis=1) + (not is_own) * (beyond**2).sum(
-        axis=1
-    )
+    return far_share_of(points, landmarks, (beyond**2).sum(axis=1))
+
+
+def far_share_of(points: Array, landmarks: Array, squared_excess: Array | float = 0) -> float:
+    """Return the same for (n, feature) points, which may lie further off than they show."""
+    squared = squared_distances(points, landmarks).min(axis=1) + squared_excess
     return float((squared > (_FAR * landmark_spread(landmarks)) ** 2).mean())

@@ -230,7 +230,7 @@ class Model(PixelModel):
     def _patterns(self) -> Array:
         if unmixing := self.preprocessing.unmixing:
             return unmixing.components
-        return np.linalg.pinv(self.features.projection.components).T
+        return self.features.projection.inverse.T.copy()
 
     def split(
         self,

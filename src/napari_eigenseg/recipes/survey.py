@@ -190,7 +190,7 @@ class Survey:
 
     def _ground_colour(self) -> Array:
         signs, projection = cast("Signs", self.signs), self.stats.projection
-        direction = signs.windows.grey.components[0] @ np.linalg.pinv(projection.components)
+        direction = signs.windows.grey.components[0] @ projection.inverse
         distances = np.abs(direction @ self._pairs[0] - signs.ground.level)
         nearest = np.argsort(distances)[: max(len(distances) // 10, 1)]
         return np.asarray(self._pairs[0][:, nearest].mean(axis=1), float)

@@ -51,7 +51,9 @@ class Windows:
         colour = np.concatenate(parts, axis=1)
         smooth = blur(colour, 1)
         coarse = smooth[..., ::2, ::2]
-        detail = np.nan_to_num((coarse - blur(coarse, 1, 2))[..., ::2, ::2]).reshape(len(colour), -1)
+        detail = np.nan_to_num((coarse - blur(coarse, 1, 2))[..., ::2, ::2]).reshape(
+            len(colour), -1
+        )
         direction = descending_eigh(detail.astype(float) @ detail.T)[1][:, 0].astype(np.float32)
         along = direction @ detail
         direction *= -1 if along @ (along * along) > 0 else 1

@@ -8,11 +8,9 @@ from ..utils.cuda import cuda_twin
 from ..utils.jit import compiled
 from ..utils.saved import Saved, read_numbers
 from ..utils.types import Array
-from .distances import padded
+from .distances import BLOCK, aligned_rows, measure_three, padded
 from .kernel import Width
 
-_BLOCK = 256  # points at a time: enough to outweigh starting a loop, and few enough for the cache
-_ZERO = np.float32(0)
 _LOWEST_POWER = np.float32(-80)  # keeps products clear of slow subnormal numbers
 # Fitted to 2**x on [0, 1], to a relative error of 1e-7.
 _SERIES = np.array([1, 0.69315131, 0.24016444, 0.05579991, 0.00901703, 0.00186713], np.float32)
@@ -107,14 +105,14 @@ def _predict(
 ) -> None:
     # Every innermost loop runs over the points of a block, so that it vectorises. Most take three
     # rows at once, since loads and stores cost more than the arithmetic.
-    distances = _aligned(coef.shape[1])  # which then turn into similarities
-    block, scores = _aligned(landmarks.shape[1]), _aligned(len(coef))
+    distances = aligned_rows(coef.shape[1])  # which then turn into similarities
+    block, scores = aligned_rows(landmarks.shape[1]), aligned_rows(len(coef))
     # Each point borrows the sharpness of its closest landmark.
-    nearest, leader = _aligned(2), np.empty(_BLOCK, np.int32)
+    nearest, leader = aligned_rows(2), np.empty(BLOCK, np.int32)
     closest, borrowed, last = nearest[0], nearest[1], len(landmarks) - 1
     c0, c1, c2, c3, c4, c5 = _SERIES
-    for start in range(0, len(winners), _BLOCK):
-        size = min(_BLOCK, len(winners) - start)
+    for start in range(0, len(winners), BLOCK):
+        size = min(BLOCK, len(winners) - start)
         for feature in range(len(columns)):
             for i in range(size):
                 block[feature, i] = columns[feature, np.uint64(start + i)]
@@ -122,19 +120,9 @@ def _predict(
         scores[:] = 0
 
         for m in range(0, len(distances), 3):
-            p, q, r = m, min(m + 1, last), min(m + 2, last)  # the padding has no weight
-            for f in range(0, len(block), 3):
-                u = landmarks[p, f], landmarks[p, f + 1], landmarks[p, f + 2]
-                v = landmarks[q, f], landmarks[q, f + 1], landmarks[q, f + 2]
-                w = landmarks[r, f], landmarks[r, f + 1], landmarks[r, f + 2]
-                for i in range(_BLOCK):
-                    point = block[f, i], block[f + 1, i], block[f + 2, i]
-                    a = _add_squares(distances[m, i] if f else _ZERO, point, u)
-                    b = _add_squares(distances[m + 1, i] if f else _ZERO, point, v)
-                    c = _add_squares(distances[m + 2, i] if f else _ZERO, point, w)
-                    distances[m, i], distances[m + 1, i], distances[m + 2, i] = a, b, c
-            sharp = sharpness[p], sharpness[q], sharpness[r]
-            for i in range(_BLOCK):
+            measure_three(block, landmarks, m, distances, m)  # the padding has no weight
+            sharp = sharpness[m], sharpness[min(m + 1, last)], sharpness[min(m + 2, last)]
+            for i in range(BLOCK):
                 least, its = closest[i], borrowed[i]
                 for j in range(3):
                     distances[m + j, i] = away = distances[m + j, i] * sharp[j]
@@ -143,7 +131,7 @@ def _predict(
                 closest[i], borrowed[i] = least, its
 
         for m in range(0, len(distances), 3):
-            for i in range(_BLOCK):
+            for i in range(BLOCK):
                 least, its = closest[i], borrowed[i]
                 for j in range(3):
                     # Relative to the closest landmark, so that a far point's row cannot underflow.
@@ -156,7 +144,7 @@ def _predict(
                     distances[m + j, i] = np.int32(bits).view(np.float32)
             for label in range(len(coef)):
                 a, b, c = coef[label, m], coef[label, m + 1], coef[label, m + 2]
-                for i in range(_BLOCK):
+                for i in range(BLOCK):
                     partial = scores[label, i] + a * distances[m, i] + b * distances[m + 1, i]
                     scores[label, i] = partial + c * distances[m + 2, i]
 
@@ -165,25 +153,9 @@ def _predict(
                 sums[label, np.uint64(start + i)] = scores[label, i]
         leader[:] = 1
         for label in range(1, len(coef)):
-            for i in range(_BLOCK):
+            for i in range(BLOCK):
                 score, most = scores[label, i], scores[0, i]
                 leader[i] = np.int32(label + 1) if score > most else leader[i]
                 scores[0, i] = score if score > most else most
         for i in range(size):
             winners[np.uint64(start + i)] = leader[i] if closest[i] < np.inf else 0
-
-
-@compiled
-def _add_squares(
-    total: np.float32, point: tuple[np.float32, ...], centre: tuple[np.float32, ...]
-) -> np.float32:
-    x, y, z = point[0] - centre[0], point[1] - centre[1], point[2] - centre[2]
-    return total + x * x + y * y + z * z
-
-
-@compiled
-def _aligned(rows: int) -> Array:
-    """Return (rows, _BLOCK) zeros. A vector that straddles two cache lines takes twice as long."""
-    values = np.zeros(rows * _BLOCK + 16, np.float32)
-    start = -np.int64(values.ctypes.data) % 64 // 4
-    return values[start : start + rows * _BLOCK].reshape(rows, _BLOCK)

@@ -82,10 +82,7 @@ class ErrorReport:
 
 def report_errors(points: Array, basis: Basis, k: int) -> ErrorReport:
     """Solve ``points`` exactly and through ``basis``, and compare the k leading eigenvectors."""
-    exact = gaussian_kernel(points, points, basis.sigma)
-    rows = gaussian_kernel(points, basis.landmarks, basis.sigma)
-    untruncated = adaptive_basis(basis.landmarks, basis.sigma, 0, 1)
-    approximate, full = (g @ g.T for g in (rows @ basis.whitening, rows @ untruncated.whitening))
+    exact, approximate, _ = kernels = _kernels(points, basis)
     degrees, estimated = exact.sum(axis=1), approximate.sum(axis=1)
     eta = float(np.abs(estimated / degrees - 1).max())
 
@@ -98,11 +95,11 @@ def report_errors(points: Array, basis: Basis, k: int) -> ErrorReport:
         normalised_error = _norm(ideal - found)
         gap = float(values[k - 1] - np.append(our_values, 0)[k])
         subspace_error = float(np.linalg.norm(ours[:, k:].T @ vectors[:, :k], 2))
-    size = _norm(exact)
+    kernel_error, truncation_error = _kernel_errors(*kernels)
     return ErrorReport(
         n_rows=len(points),
-        kernel_error=_norm(approximate - exact) / size,
-        truncation_error=_norm(full - approximate) / size,
+        kernel_error=kernel_error,
+        truncation_error=truncation_error,
         degree_error=eta,
         normalised_error=normalised_error,
         normalised_bound=normalised_bound,
@@ -110,6 +107,25 @@ def report_errors(points: Array, basis: Basis, k: int) -> ErrorReport:
         subspace_error=subspace_error,
         subspace_bound=normalised_bound / gap if gap > 0 else np.inf,
     )
+
+
+def landmark_error(points: Array, basis: Basis) -> float:
+    """Return the part of the kernel error that is not due to the rank, and so to the landmarks."""
+    whole, due_to_rank = _kernel_errors(*_kernels(points, basis))
+    return whole - due_to_rank
+
+
+def _kernels(points: Array, basis: Basis) -> tuple[Array, Array, Array]:
+    """Return the exact kernel, its approximation, and that at full rank."""
+    rows = gaussian_kernel(points, basis.landmarks, basis.sigma)
+    untruncated = adaptive_basis(basis.landmarks, basis.sigma, 0, 1)
+    approximate, full = (g @ g.T for g in (rows @ basis.whitening, rows @ untruncated.whitening))
+    return gaussian_kernel(points, points, basis.sigma), approximate, full
+
+
+def _kernel_errors(exact: Array, approximate: Array, full: Array) -> tuple[float, float]:
+    size = _norm(exact)
+    return _norm(approximate - exact) / size, _norm(full - approximate) / size
 
 
 def _normalise(matrix: Array, degrees: Array) -> Array:

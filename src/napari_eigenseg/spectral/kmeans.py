@@ -8,15 +8,14 @@ import numpy as np
 
 from ..utils.jit import compiled, compiled_sum
 from ..utils.types import Array
-from .distances import BLOCK, measure, padded
+from .distances import BLOCK, add_squares, aligned_rows, measure_three, padded
 
 
 def nearest(points: Array, centres: Array) -> Array:
     """Return the index of the nearest centre for each of the (n, d) points."""
     blocks = _blocks(points)
     index = np.zeros((len(blocks), BLOCK), np.int32)
-    distance = np.full(index.shape, np.inf, np.float32)
-    _claim(blocks, padded(centres, 1, 3), 0, len(centres), index, distance)
+    _claim(blocks, padded(centres, 1, 3), index, np.empty(index.shape, np.float32))
     return index.ravel()[: len(points)]
 
 
@@ -47,24 +46,44 @@ def kmeans(
 
 
 def _blocks(points: Array) -> Array:
-    """Return (block, feature, BLOCK) values, padded with zeros as `measure` takes them."""
+    """Return (block, feature, BLOCK) values, padded with zeros as `measure_three` takes them."""
     columns = padded(points.T, 3, BLOCK)
     return np.ascontiguousarray(columns.reshape(len(columns), -1, BLOCK).swapaxes(0, 1))
 
 
 @compiled
-def _claim(
-    blocks: Array, centres: Array, first: int, last: int, index: Array, distance: Array
-) -> None:
-    """Give each point to one of the centres first..last, where that is nearer than its own."""
-    away = np.empty((1, BLOCK), np.float32)
+def _claim(blocks: Array, centres: Array, index: Array, distance: Array) -> None:
+    """Give each point to the nearest centre, and to the first of equally near ones."""
+    away = aligned_rows(4)
     for b in range(len(blocks)):
-        block, owner, best = blocks[b], index[b], distance[b]
-        for centre in range(first, last):
-            measure(block, centres, centre, away, 0)
+        block, owners = blocks[b], index[b]
+        away[3] = np.inf
+        for first in range(0, len(centres), 3):
+            measure_three(block, centres, first, away, np.int64(0))  # type: ignore[arg-type]
             for i in range(BLOCK):
-                owner[i] = np.int32(centre) if away[0, i] < best[i] else owner[i]
-                best[i] = away[0, i] if away[0, i] < best[i] else best[i]
+                owner, least = owners[i], away[3, i]
+                for j in range(3):
+                    owner = np.int32(first + j) if away[j, i] < least else owner
+                    least = away[j, i] if away[j, i] < least else least
+                owners[i], away[3, i] = owner, least
+        for i in range(BLOCK):
+            distance[b, i] = away[3, i]
+
+
+@compiled
+def _add_centre(blocks: Array, centres: Array, new: int, index: Array, distance: Array) -> None:
+    """Give a new centre the points to which it is nearer than their own."""
+    away = np.empty(BLOCK, np.float32)
+    for b in range(len(blocks)):
+        for f in range(0, blocks.shape[1], 3):
+            centre = centres[new, f], centres[new, f + 1], centres[new, f + 2]
+            for i in range(BLOCK):
+                point = blocks[b, f, i], blocks[b, f + 1, i], blocks[b, f + 2, i]
+                away[i] = add_squares(away[i] if f else np.float32(0), point, centre)
+        for i in range(BLOCK):
+            owner, least = index[b, i], distance[b, i]
+            index[b, i] = np.int32(new) if away[i] < least else owner
+            distance[b, i] = away[i] if away[i] < least else least
 
 
 @compiled_sum
@@ -98,7 +117,7 @@ def _seed(
                 total, chosen = total + chance, i
         for feature in range(blocks.shape[1]):
             centres[centre, feature] = blocks[b, feature, chosen]
-        _claim(blocks, centres, centre, centre + 1, index, distance)
+        _add_centre(blocks, centres, centre, index, distance)
     return len(draws)
 
 
@@ -123,5 +142,4 @@ def _refine(
                 centres[centre, feature] = mean
         if not moved:
             return
-        distance[:] = np.inf
-        _claim(blocks, centres, np.int64(0), count, index, distance)  # type: ignore[arg-type]
+        _claim(blocks, centres, index, distance)

@@ -39,8 +39,8 @@ def with_lookup_table(landmarks: Array, exact: Predictor) -> Predictor:
             return exact(columns)
         columns = np.ascontiguousarray(columns, np.float32)
         winners = np.empty(columns.shape[1], np.uint16)
-        _look_up(columns, origin, gain, cells + 2, flat, winners)
-        undecided = np.flatnonzero(winners == 0)
+        rest = np.empty(len(winners), np.intp)
+        undecided = rest[: _look_up(columns, origin, gain, cells + 2, flat, winners, rest)]
         winners[undecided] = exact(columns.take(undecided, axis=1))
         return winners
 
@@ -49,9 +49,10 @@ def with_lookup_table(landmarks: Array, exact: Predictor) -> Predictor:
 
 @compiled
 def _look_up(
-    columns: Array, origin: Array, gain: Array, side: int, table: Array, winners: Array
-) -> None:
-    cells = np.empty(_BLOCK, np.uint32)
+    columns: Array, origin: Array, gain: Array, side: int, table: Array, winners: Array, rest: Array
+) -> int:
+    """Fill in the winners, list the undecided points in ``rest``, and return their number."""
+    cells, count = np.empty(_BLOCK, np.uint32), 0
     first, last = np.float32(0), np.float32(side - 1)
     for start in range(0, len(winners), _BLOCK):
         result = winners[start : start + _BLOCK]
@@ -63,4 +64,7 @@ def _look_up(
                 place = place if place > first else first  # NaN too
                 cells[i] = cells[i] * side + np.int32(place if place < last else last)
         for i in range(len(result)):
-            result[i] = table[cells[i]]
+            result[i] = winner = table[cells[i]]
+            rest[np.uint64(count)] = start + i  # overwritten if decided, which saves a branch
+            count += winner == 0
+    return count

@@ -13,9 +13,16 @@ def walk_eigenvectors(affinity: Array, count: int | None = None) -> tuple[Array,
     They come from the symmetric matrix with the same spectrum. On landmarks, a dense solver is
     quicker than Lanczos and always converges.
     """
-    scale = 1 / np.sqrt(np.maximum(affinity.sum(axis=1), 1e-12 * affinity.sum()))
+    scale = _inverse_root_degrees(affinity)
     values, vectors = descending_eigh(affinity * scale * scale[:, None], count)
     return values, vectors * scale[:, None]
+
+
+def walk_eigenvalues(points: Array, moves: Array, landmarks: Array, sigma: Width) -> Array:
+    """Return the eigenvalues of `walk_embedding`, in half of its time."""
+    links = landmark_links(points, landmarks, sigma)
+    scale = _inverse_root_degrees(affinity := links.T @ moves @ links)
+    return np.linalg.eigvalsh(affinity * scale * scale[:, None])[::-1]
 
 
 def walk_embedding(
@@ -53,3 +60,7 @@ def walk_embedding(
         affinity=affinity,
         rank=len(landmarks),
     )
+
+
+def _inverse_root_degrees(affinity: Array) -> Array:
+    return np.asarray(1 / np.sqrt(np.maximum(affinity.sum(axis=1), 1e-12 * affinity.sum())))
