@@ -15,7 +15,7 @@ K, ROUNDS = 4, 5
 def micrograph(side: int, picture: np.ndarray | None = None) -> np.ndarray:
     """Mirror a real micrograph up to this size, with fresh noise so that no tile repeats."""
     tile = (immunohistochemistry() if picture is None else picture)[:side, :side]
-    image = np.pad(tile, [(0, side - len(tile))] * 2 + [(0, 0)], "symmetric")
+    image = np.pad(tile, [(0, side - size) for size in tile.shape[:2]] + [(0, 0)], "symmetric")
     return image ^ np.random.default_rng(0).integers(0, 4, image.shape, np.uint8)
 
 

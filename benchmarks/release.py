@@ -18,7 +18,7 @@ def works() -> dict:
     """Each entry prepares its input, and returns the call to time."""
     import numpy as np
     from common import K, cube, markers, micrograph, strokes_for
-    from skimage.data import astronaut
+    from skimage.data import coffee
 
     from napari_eigenseg import segment
 
@@ -35,7 +35,7 @@ def works() -> dict:
 
     rows = {}
     for side in (512, 2048):
-        rows[f"Classes, plain RGB, {side}²"] = lambda s=side: classes(micrograph(s, astronaut()))
+        rows[f"Classes, plain RGB, {side}²"] = lambda s=side: classes(micrograph(s, coffee()))
         rows[f"Classes, stained tissue, {side}²"] = lambda s=side: classes(micrograph(s))
         rows[f"The verdict, {side}²"] = partial(after, side, "verdict")
     for count in (4, 8):
@@ -76,6 +76,8 @@ def main() -> None:
                 times.append(pipe.recv())
         ours, theirs = (1000 * statistics.median(times[1:]) for times in seconds)
         print(f"| {name} | {ours:,.0f} | {theirs:,.0f} | {theirs / ours:.2f} |", flush=True)
+    for pipe in pipes:
+        pipe.send(None)
 
 
 if __name__ == "__main__":

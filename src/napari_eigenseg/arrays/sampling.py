@@ -133,6 +133,11 @@ def pool(samples: Sequence[Array]) -> Array:
     return np.moveaxis(np.concatenate([np.moveaxis(s, -1, 0) for s in shares], axis=-1), 0, -1)
 
 
+def some_pixels(values: Array, are_kept: Array) -> Array:
+    """Return a part of (lag, around, pixel, feature) values, with pixels adjacent in memory."""
+    return np.moveaxis(np.moveaxis(values, -1, 0).compress(are_kept, axis=-1), 0, -1)
+
+
 def equal_share(pixels: int, images: int) -> Array:
     """Return which of one image's pixels go into a pool. Those of a small or masked one repeat."""
     count = pixels if images == 1 else max(2 * _PIXELS // images, 256)
@@ -251,6 +256,7 @@ class _Patches:
             flat = flat[:, None] + ((np.array(around) + rim) @ strides[1:])[:, None]
             rows = values.reshape(len(values), -1)
             drawn: Array = rows.take(flat, axis=1) if rows.flags.c_contiguous else rows[:, flat]
+            drawn = np.ascontiguousarray(drawn)
             # A missing partner or neighbour is replaced by the pixel itself.
             np.copyto(drawn, drawn[:, :1, :1].copy(), where=~np.isfinite(drawn).all(axis=0))
             places = corners_of(group).T.take(patch, axis=1)
@@ -271,7 +277,8 @@ class _Patches:
         steps = np.round(np.multiply.outer(lags, _HEADINGS[:, axis, None])).astype(int)
         steps = steps.clip(-(size // 2), size // 2)
         ahead = places + steps
-        return np.where((ahead >= 0) & (ahead < size), ahead, places - steps).reshape(len(lags), -1)
+        partners: Array = np.where((ahead >= 0) & (ahead < size), ahead, places - steps)
+        return partners.reshape(len(lags), -1)
 
 
 def _unravel(flat: Array, shape: Sequence[int]) -> list[Array]:

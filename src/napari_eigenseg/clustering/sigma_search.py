@@ -39,7 +39,7 @@ class SigmaSearch:
 
     def __init__(self, codebook: Codebook, landmarks: Array, settings: Settings) -> None:
         self.codebook, self.landmarks, self.settings = codebook, landmarks, settings
-        self._graphs = {MOST_CLASSES: self._decompose(MOST_CLASSES)}
+        self._graphs: dict[int, dict[float, list[LandmarkEmbedding]]] = {}
 
     @classmethod
     def of(

@@ -87,7 +87,7 @@ class _Check:
     def _distances(self) -> Array:
         """Brighter glass, or a darker dark level, is background all the same."""
         looks, nearer = self.baseline.looks, np.minimum if self.baseline.is_bright else np.maximum
-        clipped = self.cells._replace(means=nearer(self.cells.means, looks.origin))
+        clipped = Cells(nearer(self.cells.means, looks.origin), self.cells.deviations)
         return np.asarray(np.minimum(looks.distances(self.cells), looks.distances(clipped)))
 
     @cached_property

@@ -9,7 +9,16 @@ from typing import cast
 import numpy as np
 
 from ..arrays.bounding_box import through_bounding_box
-from ..arrays.sampling import CROSS, Focus, Sample, draw_sample, equal_share, find_beyond, pool
+from ..arrays.sampling import (
+    CROSS,
+    Focus,
+    Sample,
+    draw_sample,
+    equal_share,
+    find_beyond,
+    pool,
+    some_pixels,
+)
 from ..arrays.scan import find_rare_areas
 from ..arrays.stack import MANY_CHANNELS, Stack
 from ..settings import Settings
@@ -80,7 +89,7 @@ def image_stats(
     if not stacks[0].correct and (
         outcome := find_outliers(drawn, _relative_places(stacks, samples))
     ):
-        outliers, drawn = outcome[0], drawn[:, :, outcome[1]]
+        outliers, drawn = outcome[0], some_pixels(drawn, outcome[1])
     low, high = robust_range(drawn[0])
     one_scale = stacks[0].is_rgb or settings.weighting == "tfidf"
     projection = fit_projection(drawn, low, high, one_scale, settings)

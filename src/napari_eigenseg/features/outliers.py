@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage as ndi
 
+from ..arrays.sampling import some_pixels
 from ..arrays.stack import MANY_CHANNELS, Box, Stack
 from ..utils.types import Array
 from .intensity_range import cross_medians, has_edges
@@ -72,7 +73,7 @@ def find_outliers(drawn: Array, places: Array) -> tuple[Outliers, Array] | None:
         ~is_beyond.any(axis=(0, 1)) & ~ndi.binary_dilation(spots, np.ones((1, 3, 3))).ravel()[cell]
     )
     # With nothing else in the image, they are its objects.
-    if is_clear.mean() < 0.25 or not has_edges(drawn[:, :, is_clear]):
+    if is_clear.mean() < 0.25 or not has_edges(some_pixels(drawn, is_clear)):
         return None
     are_class = not is_far and most_spots(spots) > 1 and is_inner[is_solid].any()
     return Outliers(-fences[0], fences[1], bool(is_solid.any()), bool(are_class)), is_clear

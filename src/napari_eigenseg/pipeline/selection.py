@@ -15,7 +15,8 @@ _QUANTILES = (0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998)
 
 def portrait(stack: Stack) -> Array:
     """Sample an image, and sum it up in a few numbers: its exposure, contents and texture."""
-    means, deviations = read_cells(stack)
+    cells = read_cells(stack)
+    means, deviations = cells.means, cells.deviations
     if not len(means):  # what is not excluded is too scattered to fill a cell
         require_pixels(stack)
         means = deviations = np.zeros((1, stack.n_channels))

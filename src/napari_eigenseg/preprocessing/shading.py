@@ -136,6 +136,8 @@ def _least_squares(terms: Array, values: Array, weights: Array) -> Array:
 def _fit_background(terms: Array, grey: Array) -> tuple[Array, float]:
     """Return the residuals from the surface that most pixels lie on, and their noise."""
     weights, rank = np.ones(len(grey)), int(_GROUND * len(grey))
+    is_used = (np.arange(terms.shape[1]) < len(_SURFACE_POWERS)) | terms.any(axis=0)
+    terms = terms[:, is_used]  # a flat image has none for T and Z
     # Stiff at first, so that the surface settles on one level and does not weave between two.
     stiff = np.delete(terms, np.s_[6 : len(_SURFACE_POWERS)], axis=1)
     for used in [stiff] * 7 + [terms] * 4:
