@@ -11,6 +11,8 @@ from sklearn.ensemble import RandomForestClassifier
 
 from napari_eigenseg import segment
 
+RECIPES = ("colour", "flat_field", "compressed", "ridges", "roughness", "texture")
+
 
 def tuned_ncut(image: np.ndarray) -> np.ndarray:
     import torch
@@ -64,7 +66,7 @@ def main() -> None:
             "classes, random walk": partial(run, method="random_walk"),
             "classes, automatic k": partial(segment, image),
             "scribbles": partial(run, scribbles=strokes_for(image)),
-        }
+        } | {f"features={name}": partial(run, features=name) for name in RECIPES}
         compare(f"{side}²", {"tuned ncut-pytorch": partial(tuned_ncut, image)} | ours | regions)
         compare(f"{side}²", {"SLIC and cut_normalized": partial(slic_and_cut, image)} | regions, 2)
     compare("2048²", {"MiniBatchKMeans": partial(mini_batches, image), "classes": run})

@@ -5,7 +5,9 @@ import pytest
 from scenes import discs, matched_iou, noisy, phases, three_greys
 
 from napari_eigenseg import segment
+from napari_eigenseg.diagnostics.seeds import seed_agreements
 from napari_eigenseg.io import phantoms
+from napari_eigenseg.utils.progress import ignore
 
 
 def with_specks(k, radius):
@@ -76,3 +78,8 @@ def test_a_local_kernel_has_a_verdict_but_no_bounds():
     result = segment(three_greys()[0], 3, kernel="local")
     assert result.verdict().finding.startswith("Clear gap")
     assert result.spectrum.errors is None
+
+
+def test_more_seeds_are_tried_only_if_the_first_ones_differ():
+    cuts = segment(three_greys()[0]), segment(noisy(with_specks(5, 4), 0.4), 5, seed=6)
+    assert [len(seed_agreements(cut.fit, cut.labeller, ignore)) for cut in cuts] == [3, 5]

@@ -19,6 +19,8 @@ from ..utils.types import Array
 
 _RUN = 1024  # pixels at a time, to stay in the cache
 _FREE = 3  # features: so many have a look-up table
+_RAREST = 2e-4  # of a sample: a few pixels
+_HEAVIER = 1.5  # chance makes one tail of squares up to 1.3 times another
 _FEW_CHANNELS, _MOST_COMPONENTS, _EXPLAINED = 8, 16, 0.995
 
 
@@ -144,12 +146,20 @@ def _signal_subspace(centre: Array, around: Array) -> Array:
     The rest are white noise, which tells nothing and slows labelling. A few are always kept.
     These are maximum autocorrelation factors (Switzer and Green 1984).
     """
-    centre = centre - centre.mean(axis=0)
+    centre, around = centre - centre.mean(axis=0), around - around.mean(axis=0)
     shared = centre.T @ around
     agreement, factors = linalg.eigh((shared + shared.T) / 2, centre.T @ centre)
     # Among eight directions of pure noise, the best reaches about 2.5 / √n.
     count = max((agreement > 3.5 / np.sqrt(len(centre))).sum(), _FREE)
-    return np.linalg.qr(factors[:, -count:])[0] if count < len(factors) else np.eye(count)
+    # A rare thing hardly adds to that. It shows in the tail of the sums of five pixels, which for
+    # white noise of any strength is like that of their contrasts.
+    sums, contrasts = (
+        np.quantile(np.square(factors[:, :-count].T @ values.T).sum(axis=0), 1 - _RAREST)
+        for values in (centre + 4 * around, 2 * (centre - around))
+    )
+    if count == len(factors) or sums > _HEAVIER * contrasts:
+        return np.eye(len(factors))
+    return np.linalg.qr(factors[:, -count:])[0]
 
 
 def _coherence(centre: Array, around: Array) -> Array:
