@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from hypothesis import settings
 
@@ -11,7 +13,17 @@ def method(request):
 
 
 @pytest.fixture
-def viewer(make_napari_viewer, npe2pm):
+def quick_collections():
+    """Leaks are found by collecting garbage. Spare that the millions of objects from before."""
+    gc.freeze()
+    yield
+    gc.unfreeze()
+
+
+@pytest.fixture
+def viewer(quick_collections, make_napari_viewer, npe2pm, monkeypatch):
+    # A process that compiles would only take a core from the tests.
+    monkeypatch.setattr("napari_eigenseg.plugin.jobs.warm_up._stamp", lambda: None)
     with npe2pm.tmp_plugin(package="napari-eigenseg"), npe2pm.tmp_plugin(package="napari"):
         yield make_napari_viewer(show=True)
 
@@ -33,8 +45,3 @@ def cluster():
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=2, silence_logs=50, **options) as running:
         yield running
-
-
-def pytest_collection_modifyitems(items):
-    """Run this story in a fresh process. Late in a long run it has found one nucleus too many."""
-    items.sort(key=lambda item: not item.name.startswith("test_teach_on_three_sections"))

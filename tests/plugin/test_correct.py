@@ -134,9 +134,9 @@ def test_learned_features_are_one_choice_and_the_docks_advice(viewer, widget, qt
     asked, real = [], Request.fit
     advice = Advice("features", "Why.", "Use learned features", {"features": "learned"})
 
-    def without_weights(request, stages):
+    def without_weights(request, *arguments):
         asked.append(request.settings.features)
-        return real(request.with_settings(features=None), stages)
+        return real(request.with_settings(features=None), *arguments)
 
     monkeypatch.setattr(Request, "fit", without_weights)
     monkeypatch.setattr(Result, "verdict", lambda *_, **__: Verdict("", advice))

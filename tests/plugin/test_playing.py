@@ -27,7 +27,7 @@ from scipy import ndimage as ndi
 
 from napari_eigenseg import segment
 from napari_eigenseg.pipeline.request import Request
-from napari_eigenseg.plugin.widgets import preview
+from napari_eigenseg.plugin.widgets.shared import preview
 
 
 def test_the_plot_and_the_control_recut_in_place(viewer, widget, qtbot, monkeypatch):
@@ -210,7 +210,7 @@ def previewed(qtbot, widget):
 
 
 def test_the_preview_shows_what_the_full_run_gives(viewer, widget, qtbot, monkeypatch):
-    monkeypatch.setattr(preview, "_FIRST_PIXELS", 1000)
+    monkeypatch.setattr(preview, "FIRST_PIXELS", 1000)
     volume = noisy(np.stack([phases(3, 300, seed) for seed in range(5)]), 0.2)
     image = viewer.add_image(volume, scale=(2, 1, 1), translate=(0, 40, 0))
     viewer.dims.set_point(0, 6)

@@ -269,13 +269,14 @@ def test_the_positive_share_of_nuclei_by_their_rings(viewer, widget, qtbot):
     click(step.objects_button)
     widget.wait()
     settle()
-    layer, step.column.value = viewer.layers[-1], "ring_mean_GFP"
+    sorting = step.sorting
+    layer, sorting.column.value = viewer.layers[-1], "ring_mean_GFP"
     for x, count in ((None, 6), (395, None), (150, 6)):
         if x:
-            click_plot(step.histogram, x, 0.5)
+            click_plot(sorting.histogram, x, 0.5)
         qtbot.wait(100)
-        qtbot.waitUntil(lambda: "positive" in layer.features and not step._sort.isActive())
-        positive = layer.features["ring_mean_GFP"] > float(step.threshold.value)
+        qtbot.waitUntil(lambda: "positive" in layer.features and not sorting.pause.isActive())
+        positive = layer.features["ring_mean_GFP"] > float(sorting.threshold.value)
         assert count in (None, positive.sum())
         assert [layer.get_color(n)[0] > 0.5 for n in layer.features["index"]] == positive.tolist()
     assert widget.runner.status.value == "6 of 12 objects are positive (50.0%)."

@@ -61,7 +61,12 @@ def finding_objects(layer: Labels, source: Source, label: int | None, options: R
                 labels, image, label, legend=legend, progress=progress, **source.options, **options
             )
         how = Found(found.rule, found.style, parent_id)
-        labelled = measured(*new_state(source, None, found.labels.copy(), objects=how), progress)
+        # napari colours 16 bits as they are, where more need a compile and a pass at each change.
+        # Half of the range stays free for objects that the user paints.
+        numbers = found.labels.astype(
+            np.uint16 if found.labels.max() < 2**15 else found.labels.dtype
+        )
+        labelled = measured(*new_state(source, None, numbers, objects=how), progress)
         return Outcome(found.labels, [labelled], f"{found.summary}.")
 
     return work

@@ -29,6 +29,8 @@ def as_script(state: LayerState, viewer: Any) -> str:
     ]
     chosen = recipe.arguments.items()
     arguments = [f"{name}={value!r}" for name, value in chosen if value != DEFAULTS.get(name)]
+    device = state.result.request.device.name
+    on_device = [] if device == "cpu" else [f"device={device!r}"]
     if not (recipe.arguments or recipe.model_path):
         raise ValueError("This model was not fitted here. Save it and load it, or click Segment.")
     if recipe.lesson:
@@ -47,7 +49,9 @@ def as_script(state: LayerState, viewer: Any) -> str:
         lines.append(_call("model = eigenseg.fit", f"[{images}]", f"masks=[{masks}]", *arguments))
     else:
         image, mask = inputs[0]
-        lines.append(_call("result = eigenseg.segment", image, f"mask={mask}", *arguments))
+        lines.append(
+            _call("result = eigenseg.segment", image, f"mask={mask}", *arguments, *on_device)
+        )
         if state.model:
             lines.append("model = result.model")
         if is_fitted_image:
@@ -71,7 +75,7 @@ def as_script(state: LayerState, viewer: Any) -> str:
             moved = f"(labels == {values[0]}) & (halves == model.classes[-1])"
             lines.append(f"labels = np.where({moved}, halves, labels)")
     if not is_fitted_image:
-        lines.append(_call("labels = model.predict", *named(state.source, state.mask)))
+        lines.append(_call("labels = model.predict", *named(state.source, state.mask), *on_device))
     for source, painted in zip(recipe.sources, recipe.painted, strict=False):
         if source is state.source and painted.nnz:  # painted pixels overrule the model
             lines.append(f"painted = {_sparse_literal(moved_scribbles(painted, recipe.edits))}")

@@ -8,8 +8,9 @@ import numpy as np
 from ...model.legend import style_of
 from ...settings import Settings
 from ...utils.progress import Progress, Stages
+from .plans import Plan
 from .styles import styled
-from .tasks import Outcome, Plan, Work
+from .tasks import Outcome, Work
 
 if TYPE_CHECKING:
     from ...arrays.stack import Stack

@@ -3,7 +3,8 @@
 import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, replace
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -11,16 +12,16 @@ import numpy as np
 import napari_eigenseg  # its names import and compile the engine on first use, off the main thread
 
 from ...arrays.dask_compute import load
-from ...settings import Settings
 from ...utils.progress import Progress, Stages
 from ..layers.features import measure
 from ..layers.layer_data import LayerData, as_layer
 from ..layers.scribble_layers import scribbles_under
-from ..layers.source import Source
+from ..layers.source import Crop, Source
 from ..layers.state import Labelled, LayerState, Lesson, Recipe, checksum_of, pixel_checksums
 from ..layers.world import pixels_under
-from .lessons import moved_scribbles, taught, with_seeds
-from .styles import style_edits, styled
+from .lessons import moved_scribbles
+from .plans import Inputs, Plan, recorded
+from .styles import styled
 
 if TYPE_CHECKING:
     from ...methods.base import Labeller
@@ -37,85 +38,30 @@ class Outcome(NamedTuple):
 
 
 Work = Callable[[Progress], Outcome]
+Look = Callable[[list["Result"], Progress], None]  # at a fit, before all is labelled
 
 
-class Inputs(NamedTuple):
-    """What the controls and layers say that a run is to use."""
-
-    sources: list[Source]
-    masks: list[Any]  # a layer, or None, for each source
-    scribbles: list[list[Any]]  # the layers with paint, for each source
-    channels: list[int] | None
-    signature: Any
-
-
-class Plan(NamedTuple):
-    """A run that is ready to start on a thread."""
-
-    build: Callable[[], tuple["Request", Recipe]]
-    styled: "Labeller | None"  # an earlier result whose names and colours the user has set
-
-    def fit(self, stages: Stages) -> tuple[list["Result"], Recipe]:
-        """Return a result for each image, whose labels are not yet computed."""
-        from ...pipeline.result import cut_all
-
-        request, recipe = self.build()
-        results = cut_all(request, request.fit(stages), stages)
-        if recipe.lesson is None:
-            return _recorded(styled(results, self.styled), replace(recipe, edits=()))
-        results, moves = taught(results, recipe.painted, recipe.lesson)
-        return _recorded(results, replace(recipe, edits=moves))
-
-
-def planning(
-    inputs: Inputs, settings: Settings, lesson: Lesson | None, earlier: "Labeller | None"
-) -> Plan:
-    """Copy masks and scribbles now; the plan checks them against the images."""
-    sources = inputs.sources
-    mask_readers = [pixels_under(*pair) for pair in zip(inputs.masks, sources, strict=True)]
-    paint_readers = [scribbles_under(*pair) for pair in zip(inputs.scribbles, sources, strict=True)]
-
-    def build() -> tuple["Request", Recipe]:
-        from ...pipeline.request import Request
-
-        masks = tuple(read() for read in mask_readers)
-        stacks = [source.stack(mask) for source, mask in zip(sources, masks, strict=True)]
-        request = Request.of(stacks, inputs.channels, settings)
-        recipe = Recipe(
-            tuple(sources),
-            masks,
-            arguments={"channels": inputs.channels},
-            inputs=inputs.signature,
-            checksums=tuple(map(pixel_checksums, sources)),
-        )
-        if lesson is None:
-            return request, recipe
-        painted = tuple(read() for read in paint_readers)
-        if not any(array.nnz for array in painted):
-            raise ValueError(
-                "No stroke lies in the part to segment. Set Extent to the whole image."
-            )
-        scribbles = with_seeds(sources, list(request.stacks), painted, lesson)
-        if len(np.unique(np.concatenate([array.data for array in scribbles]))) < 2:
-            raise ValueError("Now click another class, such as the background, and paint that too.")
-        request = Request.of(stacks, inputs.channels, replace(settings, n_classes=None), scribbles)
-        return request, replace(recipe, lesson=lesson, painted=painted, scribbles=scribbles)
-
-    return Plan(build, earlier)
-
-
-def segmenting(plan: Plan, sources: Iterable[Source]) -> Work:
+def segmenting(plan: Plan, sources: Iterable[Source], look: Look | None = None) -> Work:
     for source in sources:
         source.require_output()
 
     def work(progress: Progress) -> Outcome:
         stages = Stages(progress)
         results, recipe = plan.fit(stages)
+        if look:
+            look(results, progress)
         is_styled = plan.styled and results[0].labeller.model
         outcome = _label_all(results, recipe, stages, results[0].labeller if is_styled else None)
         return outcome._replace(labelled=[measured(*each, progress) for each in outcome.labelled])
 
     return work
+
+
+def labels_within(result: "Result", source: Source, window: Crop, progress: Progress) -> Any:
+    from ...pipeline.maps import label_window
+
+    spans = {source.axes[d]: span for d, span in window.items()}
+    return label_window(result.labeller, spans, partial(progress, "Labelling"))
 
 
 def refitting(state: LayerState, changes: dict[str, Any]) -> Work:
@@ -138,7 +84,7 @@ def recutting(state: LayerState, k: int | None, images: Iterable[int]) -> Work:
         stages = Stages(progress)
         results = recut_all(state.result, k, stages, *filter(None, [state.styled]))
         results = results if state.styled else styled(results, None)
-        results, recipe = _recorded(results, replace(state.recipe, edits=()))
+        results, recipe = recorded(results, replace(state.recipe, edits=()))
         return _label_all([results[n] for n in images], recipe, stages, state.styled)
 
     return work
@@ -147,12 +93,6 @@ def recutting(state: LayerState, k: int | None, images: Iterable[int]) -> Work:
 def _require_same_pixels(recipe: Recipe) -> None:
     if recipe.checksums != tuple(map(pixel_checksums, recipe.sources)):
         raise ValueError("The pixels have changed. Click Segment.")
-
-
-def _recorded(results: list["Result"], recipe: Recipe) -> tuple[list["Result"], Recipe]:
-    arguments = recipe.arguments | asdict(results[0].settings)
-    edits = (*recipe.edits, *style_edits(results[0]))
-    return results, replace(recipe, arguments=arguments, edits=edits)
 
 
 def _label_all(
@@ -203,7 +143,9 @@ def _for_layer(source: Source, labels: Any, stages: Stages) -> Any:
     return [saved.data, *saved.coarser]
 
 
-def applying(sources: list[Source], mask_layers: list[Any], model: "Model", recipe: Recipe) -> Work:
+def applying(
+    sources: list[Source], mask_layers: list[Any], model: "Model", recipe: Recipe, device: str
+) -> Work:
     readers = [pixels_under(*pair) for pair in zip(mask_layers, sources, strict=True)]
     for source in sources:
         source.require_output()
@@ -211,7 +153,9 @@ def applying(sources: list[Source], mask_layers: list[Any], model: "Model", reci
     def work(progress: Progress) -> Outcome:
         values, labelled = [], []
         for source, mask in zip(sources, (read() for read in readers), strict=True):
-            result = model.apply(source.image, mask=mask, progress=progress, **source.options)
+            result = model.apply(
+                source.image, mask=mask, device=device, progress=progress, **source.options
+            )
             values.append(result.labels)
             labels = _for_layer(source, result.labels, Stages(progress))
             unmeasured = new_state(source, result, labels, recipe=recipe, mask=mask)

@@ -35,6 +35,10 @@ def colormap_of(legend: Legend | None) -> CyclicLabelColormap:
     )
 
 
+def has_colours(layer: Labels, legend: Legend | None) -> bool:
+    return np.array_equal(layer.colormap.colors, transform_color(_colours(legend)))
+
+
 def find_layer(viewer: ViewerModel, image: Any, kind: str = "labels") -> Labels | None:
     """Return the latest layer of this kind for an image."""
     for layer, state in reversed(originals(viewer).items()):
@@ -123,11 +127,9 @@ def store(layer: Labels, state: LayerState) -> None:
     """Give a layer a new state, with its colours and features."""
     previous, state = state_of(layer), replace(state, user_columns=user_columns(layer))
     set_state(layer, state)
-    if state.objects and state.table is not None and "positive" in state.table:
+    if _is_sorted(state):
         layer.colormap = _positive_colormap(state.table)
-    elif isinstance(layer.colormap, DirectLabelColormap) or (
-        previous and _colours(previous.legend) != _colours(state.legend)
-    ):
+    elif previous and (_is_sorted(previous) or _colours(previous.legend) != _colours(state.legend)):
         layer.colormap = colormap_of(state.legend)
     layer.features = features_of(state)
     if state.table is None:
@@ -187,8 +189,19 @@ def _measure_after_painting(layer: Labels) -> None:
     layer.events.paint.connect(on_paint)
 
 
-def _positive_colormap(table: Any) -> DirectLabelColormap:
-    """Only the rarer kind is listed, as napari takes time for each entry."""
+def _is_sorted(state: LayerState) -> bool:
+    return bool(state.objects) and state.table is not None and "positive" in state.table
+
+
+def _positive_colormap(table: Any) -> CyclicLabelColormap | DirectLabelColormap:
+    """List each label's colour if napari allows: it compiles a direct map in every session."""
+    labels = table["label"].to_numpy()
+    if (last := int(labels.max(initial=1))) < 2**16:
+        kinds = np.append(0, np.ones(last, int))
+        kinds[labels] += table["positive"].to_numpy(bool)
+        listed = transform_color(["transparent", NEGATIVE_COLOUR, POSITIVE_COLOUR])[kinds]
+        return CyclicLabelColormap(colors=listed, controls=np.linspace(0, 1, last + 2))
+    # Only the rarer kind is listed, as napari takes time for each entry.
     is_common = bool(table["positive"].mean() > 0.5)
     common, rare = (POSITIVE_COLOUR, NEGATIVE_COLOUR)[:: 1 if is_common else -1]
     listed = table["label"][table["positive"] != is_common].tolist()

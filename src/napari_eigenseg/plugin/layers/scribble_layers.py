@@ -8,6 +8,8 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels
 
+from ...model.legend import Legend
+from .result_layers import colormap_of
 from .source import Source
 from .state import KEY
 from .world import centre_of_view, part_under, pixels_under
@@ -38,7 +40,9 @@ def scribbles_metadata(image: Any, is_sheet: bool) -> dict[str, Any]:
     return {KEY: {"scribbles_of": image.unique_id, "is_sheet": is_sheet}}
 
 
-def layer_to_paint(viewer: ViewerModel, source: Source, layers: Sequence[Labels]) -> Labels:
+def layer_to_paint(
+    viewer: ViewerModel, source: Source, layers: Sequence[Labels], legend: Legend
+) -> Labels:
     """Return the one of an image's scribble layers that is in view, or else add one."""
     if whole := [layer for layer in layers if not is_sheet(layer)]:
         return whole[0]
@@ -64,7 +68,14 @@ def layer_to_paint(viewer: ViewerModel, source: Source, layers: Sequence[Labels]
         f"{source.layer.name} scribbles",
         scribbles_metadata(source.layer, needs_sheets),
     )
-    layer = Labels(data, name=name, opacity=1, metadata=metadata, **source.placement())
+    layer = Labels(
+        data,
+        name=name,
+        opacity=1,
+        colormap=colormap_of(legend),
+        metadata=metadata,
+        **source.placement(),
+    )
     layer.brush_size = 7
     viewer.add_layer(layer)
     return layer
@@ -83,18 +94,38 @@ def scribbles_under(layers: Sequence[Labels], source: Source) -> Callable[[], An
         if all(crop.values()):
             part = source.cropped(crop)
             part.require_room("Scribbles")
-            parts.append((pixels_under(layer, part), [span.start for span in crop.values()] or 0))
+            parts.append((_rows_under(layer, part), [span.start for span in crop.values()] or 0))
 
     def read() -> Any:
         places, labels = [np.empty((0, len(source.label_shape)), int)], [np.empty(0, np.uint8)]
-        for pixels, start in parts:
-            values = pixels()
-            found = np.unravel_index(np.flatnonzero(values != 0), values.shape)
-            places.append(np.transpose(found) + start)
-            labels.append(values[found])
+        for read_rows, start in parts:
+            rows, values = read_rows()
+            row, column = np.divmod(np.flatnonzero(values != 0), values.shape[-1])
+            places.append(np.column_stack([*(along[row] for along in rows), column]) + start)
+            labels.append(values[row, column])
         return as_sparse(np.vstack(places), np.concatenate(labels), source)
 
     return read
+
+
+def _rows_under(layer: Labels, source: Source) -> Callable[[], tuple[tuple[Any, ...], Any]]:
+    """Copy only the painted rows of a layer that lies on the source's pixels, and else all."""
+    placement = source.placement() | {"axis_labels": layer.axis_labels}
+    is_aligned = all(np.array_equal(getattr(layer, name), at) for name, at in placement.items())
+    if is_aligned and isinstance(layer.data, np.ndarray) and layer.data.shape == source.layer_shape:
+        rows = painted_rows(layer.data.reshape(source.label_shape))
+        return lambda: rows
+    pixels = pixels_under(layer, source)
+    return lambda: painted_rows(pixels())
+
+
+def painted_rows(labels: Any) -> tuple[tuple[Any, ...], Any]:
+    """Return the indices of the rows that are not all 0, and a copy of those rows.
+
+    Strokes touch few rows, and one look for these is far quicker than any other pass.
+    """
+    rows = np.nonzero(labels.any(axis=-1))
+    return rows, labels[rows]
 
 
 def as_sparse(places: Any, labels: Any, source: Source) -> Any:

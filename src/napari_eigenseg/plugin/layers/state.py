@@ -16,8 +16,10 @@ if TYPE_CHECKING:
     from ...methods.base import Labeller
     from ...pipeline.model import Model
     from ...pipeline.result import Result
+    from ...recipes.survey import Survey
 
 KEY = "eigenseg"  # of our entry in a layer's metadata
+_SAMPLED = 2**14  # values; enough to notice a filter or a new contrast, at no cost
 
 
 class Edit(NamedTuple):
@@ -46,6 +48,13 @@ class Lesson:
     first: "tuple[Labelled, ...]" = ()  # which comes back if every stroke is undone
 
 
+class Surveyed(NamedTuple):
+    """What a fit has learnt of the images alone, which the next stroke need not wait for."""
+
+    key: Any  # all that it depends on
+    survey: "Survey"
+
+
 @dataclass(frozen=True)
 class Recipe:
     """Where some labels came from, in enough detail to write it as a script."""
@@ -60,6 +69,7 @@ class Recipe:
     edits: tuple[Edit, ...] = ()
     inputs: Any = None  # what the input controls amounted to
     checksums: tuple[Any, ...] = ()  # of each source's pixels
+    surveyed: Surveyed | None = None
 
 
 class Found(NamedTuple):
@@ -179,9 +189,12 @@ def owner_of(layer: Any) -> Any:
     )
 
 
-def pixel_checksums(source: Source) -> tuple[int, ...]:
+def pixel_checksums(source: Source, is_sampled: bool = False) -> tuple[int, ...]:
     """Reading a lazy image only to see whether it has changed would cost as much as a run."""
-    return tuple(checksum_of(array) for array in source.arrays if isinstance(array, np.ndarray))
+    arrays = (array for array in source.arrays if isinstance(array, np.ndarray))
+    return tuple(
+        checksum_of(a.flat[:: a.size // _SAMPLED | 1] if is_sampled else a) for a in arrays
+    )
 
 
 def checksum_of(labels: Any) -> int:

@@ -9,11 +9,25 @@ from typing import Any
 import dask.array as da
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Image, Labels, Layer, Shapes
+from napari.layers import Image, Layer, Shapes
+from napari.utils.transforms import Affine, CompositeAffine
 
 from .source import Crop, Source, default_level
 
 _OUTLINE_SIDE = 16_384  # shapes over a larger image are drawn more coarsely
+
+
+class Frame:
+    """The coordinates of a labels layer over a source. A real layer takes far longer to make."""
+
+    def __init__(self, source: Source) -> None:
+        placed = source.placement()
+        self.ndim, self.units = len(source.layer_shape), placed["units"]
+        parts = {name: placed[name] for name in ("scale", "translate", "rotate", "shear")}
+        self.data_to_world = Affine(affine_matrix=placed["affine"]).compose(
+            CompositeAffine(**parts)
+        )
+        self.world_to_data = self.data_to_world.inverse
 
 
 def part_in_view(viewer: ViewerModel, source: Source) -> Crop:
@@ -57,7 +71,7 @@ def is_all_in_view(viewer: ViewerModel) -> bool:
     )
 
 
-def go_to(viewer: ViewerModel, layer: Layer, index: Any) -> None:
+def go_to(viewer: ViewerModel, layer: Layer | Frame, index: Any) -> None:
     """Bring a layer's pixel to the middle of the view, in its slice and frame."""
     dims, point = viewer.dims, np.array(viewer.dims.point, float)
     world = np.array(layer.data_to_world(index))
@@ -106,7 +120,7 @@ def pixels_under(layer: Layer | None, source: Source) -> Callable[[], Any]:
     if not layer:
         return lambda: None
     shape = source.layer_shape
-    frame = Labels(np.zeros((1,) * len(shape), np.uint8), **source.placement())
+    frame = Frame(source)
     if isinstance(layer, Shapes):
         carried = [np.array([_carry(at, layer, frame) for at in path]) for path in layer.data]
         if any(np.ptp(outline[:, :-2], axis=0).max(initial=0) > 0.5 for outline in carried):
@@ -159,7 +173,7 @@ def _resampled(values: Any, matrix: Any, origin: Any, source: Source) -> Any:
     return np.broadcast_to(placed, source.layer_shape).reshape(source.label_shape)
 
 
-def _carry(point: Any, source: Layer, target: Layer) -> Any:
+def _carry(point: Any, source: Layer | Frame, target: Layer | Frame) -> Any:
     """Map data coordinates from one layer to another; napari lines up their last axes."""
     shared = min(source.ndim, target.ndim)
     world = np.array(target.data_to_world(np.zeros(target.ndim)))

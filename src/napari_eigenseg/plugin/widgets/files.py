@@ -19,7 +19,7 @@ from ..layers.state import Recipe, require_state
 from ..worker import after_pause
 from .parts import button, menu_button, row
 from .projects import capturing, drawn_content, loading, restore
-from .session import Session
+from .shared.session import Session
 from .steps.batch import BatchStep
 from .steps.measure import MeasureStep
 

@@ -17,7 +17,7 @@ from ..layers.result_layers import colormap_of, find_layer
 from ..layers.scribble_layers import has_paint, is_sheet, scribbles_metadata
 from ..layers.state import Edit, Lesson, Seeds, state_of
 from .inputs.choices import content_of
-from .session import Session
+from .shared.session import Session
 
 _TYPED = ("axes", "spacing", "channels", "level", "several")
 

@@ -10,12 +10,14 @@ from qtpy.QtWidgets import QTabWidget
 
 from ...settings import Settings
 from ..jobs.tasks import refitting
+from ..jobs.warm_up import warm_up
 from ..layers.result_layers import find_layer
 from ..layers.state import require_state
-from .delivery import show_dock
+from ..worker import after_pause
 from .files import FileMenu
 from .parts import form
-from .session import Session
+from .shared.delivery import show_dock
+from .shared.session import Session
 from .steps.batch import BatchStep
 from .steps.correct import CorrectStep
 from .steps.measure import MeasureStep
@@ -53,10 +55,19 @@ class SegmentWidget(Container[Any]):
 
         self.steps.currentChanged.connect(self._enter_step)
         self.batch.opened.connect(self._show_correct)
-        session.delivered.connect(self._show_dock)
+        # A new dock takes as long as a new layer, so the window is drawn between the two.
+        self._docking = after_pause(self.native, 0, self._show_dock)
+        session.delivered.connect(self._show_dock_soon)
         self.native_parent_changed.connect(self._on_docked)  # napari orphans a closed widget
         self._keys: list[str] = []
         self.inputs.refresh()
+        try:
+            source = self.inputs.whole(self.inputs.groups()[0])
+        except ValueError:  # there is no image yet
+            warm_up()
+        else:
+            has_channels = source.layers[1:] and "C" not in source.axes
+            warm_up(source.arrays[0].dtype.name, "C" + source.axes if has_channels else source.axes)
 
     @property
     def settings(self) -> Settings:
@@ -76,6 +87,8 @@ class SegmentWidget(Container[Any]):
         if self.correct.brush.pause.isActive():
             self.correct.brush.follow()
         outcome = self.runner.wait(timeout)
+        if self._docking.isActive():
+            self._show_dock()
         return self.wait(timeout) if self.runner.is_busy else outcome.value
 
     def recut(self, layer: Any, k: int | None) -> None:
@@ -116,7 +129,11 @@ class SegmentWidget(Container[Any]):
                     self.session.show_classes(layer)
             self._show_dock()
 
+    def _show_dock_soon(self) -> None:
+        self._docking.start()
+
     def _show_dock(self) -> None:
+        self._docking.stop()
         show_dock(self._viewer, _DOCKS[self.steps.currentIndex()])
 
     def _toggle_result(self) -> None:
@@ -137,6 +154,7 @@ class SegmentWidget(Container[Any]):
         if self.native.parent() is None:
             self.correct.brush.put_down()
             self.session.stop()
+            self._docking.stop()
             return
         actions = {
             "S": self.run,

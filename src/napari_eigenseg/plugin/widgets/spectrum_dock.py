@@ -11,6 +11,7 @@ import napari
 import numpy as np
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
+    QApplication,
     QComboBox,
     QFileDialog,
     QLabel,
@@ -43,6 +44,7 @@ _LAYERS = {
     "Add landmarks layer": extra_layers.landmarks,
 }
 _FILES = "PNG (*.png);;SVG (*.svg);;PDF (*.pdf);;CSV (*.csv)"
+_DRAG_PAUSE_MS = 120  # before a verdict, which would slow the next re-cut down
 _NEAR = 0.08  # of the embedding's width, for a click to pick a clump
 _WORDS_HEIGHT = 72  # four lines; it never changes, so that the button and the plots stay put
 _GAPS_HELP = (
@@ -80,7 +82,7 @@ class SpectrumDock(ResultDock):
         column(words, self.advice_button, self.tabs, grows=self.tabs, holder=self)
 
         self.judge, self._pointer = Worker(self), Worker(self)
-        self._pause = after_pause(self, 120, self._start_judging)  # not during a drag
+        self._pause = after_pause(self, 0, self._start_judging)
         self._result: Result | None = None  # as drawn
         self._gaps: tuple[Any, dict[int, float]] = (None, {})  # which outlast a re-cut of their fit
         self._chosen_count: int | None = None
@@ -118,7 +120,8 @@ class SpectrumDock(ResultDock):
         self._show_verdict()
         self._draw_plot()
         if state and not state.verdict:
-            self._pause.start()
+            is_dragging = QApplication.mouseButtons() != Qt.MouseButton.NoButton
+            self._pause.start(_DRAG_PAUSE_MS if is_dragging else 0)
 
     def _show_verdict(self) -> None:
         state = state_of(self._shown)
@@ -174,8 +177,6 @@ class SpectrumDock(ResultDock):
         result = require_state(layer).unedited
 
         def work(progress: Progress) -> Verdict:
-            if result.spectrum:
-                _ = result.spectrum.errors  # now, so that its plot need not hold the window
             return result.verdict(progress=progress)
 
         def finish(done: Future[Verdict]) -> None:
@@ -184,6 +185,8 @@ class SpectrumDock(ResultDock):
                 set_state(layer, replace(state, verdict=verdict))
                 self._show_verdict()
                 self._draw_plot()
+                if spectrum := result.spectrum:  # now, so that its plot need not hold the window
+                    self.judge.start(lambda _: spectrum.errors, lambda _: None)
 
         self.judge.start(work, finish)
 

@@ -11,7 +11,7 @@ from ....arrays.axes import axes_from_names
 from ....arrays.micrograph import Micrograph
 from ....io.read import read_metadata
 from ...layers.prefill import describe_layer, layer_spacing
-from ...layers.scribble_layers import is_sheet, scribble_layers
+from ...layers.scribble_layers import is_sheet, painted_rows, scribble_layers
 from ...layers.source import Source, default_level
 from ...layers.state import checksum_of
 
@@ -88,8 +88,10 @@ def content_of(layer: Labels | Shapes) -> Any:
     """Return a value that changes whenever what is drawn on a layer does."""
     if isinstance(layer, Shapes):
         drawn: Any = [outline.tobytes() for outline in layer.data]
+    elif isinstance(layer.data, np.ndarray):
+        drawn = [*map(checksum_of, painted_rows(layer.data))]
     else:
-        drawn = checksum_of(layer.data) if isinstance(layer.data, np.ndarray) else id(layer.data)
+        drawn = id(layer.data)
     return layer.extent.world.tobytes(), drawn
 
 

@@ -14,7 +14,7 @@ from ....io.sources import identity_of
 from ...jobs.tasks import batching, opening
 from ...layers.source import file_of
 from ..parts import button, column, folder_input, form, plain_text, row, tip
-from ..session import Session
+from ..shared.session import Session
 
 if TYPE_CHECKING:
     from ....io.batch.outcome import BatchReport
@@ -122,6 +122,7 @@ class BatchStep(QWidget):
             "masks": masks or None,
             "recursive": self.subfolders.value,
             "overwrite": overwrite,
+            "device": session.gpu.device,
         }
         session.start(
             lambda: batching(model, images, output, **options, **session.inputs.typed()),

@@ -8,14 +8,14 @@ import numpy as np
 from napari.layers import Labels
 
 from ...jobs.tasks import Outcome, seeking_doubt
-from ...layers.result_layers import colormap_of, update
+from ...layers.result_layers import colormap_of, has_colours, update
 from ...layers.scribble_layers import has_paint, is_sheet, layer_to_paint
 from ...layers.state import owner_of, require_state, state_of
-from ...layers.world import go_to
+from ...layers.world import Frame, go_to
 from ...worker import after_pause
-from ..session import Session
+from ..shared.session import Session
 
-_PAUSE_MS = 150  # after a stroke, in case another follows at once
+_PAUSE_MS = 150  # after events that come in runs, as when a slider is dragged
 _PREVIEWED = 4096**2  # pixels; a full run on more would keep the user waiting at each stroke
 _CLOSE_UP = 256  # pixels of the image that are in view after a jump, at least
 
@@ -33,16 +33,17 @@ class Brush:
         self._viewer.dims.events.point.connect(self._on_view_changed)
         session.inputs.redrawn.connect(self._follow_soon)
         session.inputs.chosen.connect(self._take_along)
+        session.delivered.connect(self._label_newcomer)
 
     def take(self, label: int) -> None:
         """Show the current image, and make ready to paint this class on it."""
         session, inputs = self._session, self._session.inputs
         group = inputs.groups()[0]
-        basis = session.teaching.basis()
         if not inputs.scribbles.value:  # the user may have set it to none
             inputs.choices[group[0]].pop("scribbles", None)
             inputs.refresh()
-        layer = layer_to_paint(self._viewer, inputs.whole(group), inputs.choices.scribbles(group))
+        layers, legend = inputs.choices.scribbles(group), session.teaching.legend()
+        layer = layer_to_paint(self._viewer, inputs.whole(group), layers, legend)
         session.show_image()
         self._viewer.layers.selection.active = layer
         if label > np.iinfo(layer.data.dtype).max:
@@ -52,10 +53,7 @@ class Brush:
         if self.label is None:
             self._followed = session.teaching.read().signature
         self.label = label
-        # An image that joins in needs a result, or the user would not see what to correct.
-        state = state_of(basis)
-        if state and state.source.layer != group[0] and not session.runner.is_busy:
-            session.apply(then=lambda _: self.take(label))
+        self._label_newcomer()
 
     def put_down(self) -> None:
         if self.label is None:
@@ -71,16 +69,16 @@ class Brush:
             self._viewer.layers.selection.active = self._session.teaching.basis()
 
     def recolour(self) -> None:
-        colormap = colormap_of(self._session.teaching.legend())
+        legend = self._session.teaching.legend()
         for layer in self._layers():
-            if not np.array_equal(getattr(layer.colormap, "colors", ()), colormap.colors):
-                layer.colormap = colormap
+            if not has_colours(layer, legend):
+                layer.colormap = colormap_of(legend)
 
     def follow(self, anyway: bool = False) -> None:
         """Segment again if the strokes have changed."""
         session = self._session
         if session.runner.is_busy and session.runner.job is not self._job:
-            self.pause.start()  # a batch or an export goes first
+            self.pause.start(_PAUSE_MS)  # a batch or an export goes first
             return
         self.pause.stop()
         session.attempt(lambda: self._follow(anyway))
@@ -107,8 +105,7 @@ class Brush:
             )
 
     def _jump(self, source: Any, index: tuple[int, ...]) -> None:
-        frame = Labels(np.zeros((1,) * len(source.layer_shape), np.uint8), **source.placement())
-        go_to(self._viewer, frame, source.layer_indices(np.array([index]))[0])
+        go_to(self._viewer, Frame(source), source.layer_indices(np.array([index]))[0])
         step = (
             self._viewer.layers.extent.step[-1] * source.layer.downsample_factors[source.level][-1]
         )
@@ -135,19 +132,27 @@ class Brush:
         elif max(math.prod(source.label_shape) for source in inputs.sources) > _PREVIEWED:
             session.preview.box.value = True
         else:
-            session.run()
+            session.run_on(inputs)
+
+    def _label_newcomer(self) -> None:
+        """An image that joins in needs a result, or the user would not see what to correct."""
+        session = self._session
+        state = None if self.label is None else state_of(session.teaching.basis())
+        if state and state.source.layer != session.inputs.layers[0] and not session.runner.is_busy:
+            session.apply()
 
     def _layers(self) -> list[Labels]:
         return self._session.inputs.choices.scribbles(self._session.inputs.layers)
 
     def _follow_soon(self) -> None:
-        if self.label is not None:
-            self.pause.start()
+        if self.label is not None and self.pause.remainingTime() != 0:  # or a stroke is due
+            self.pause.start(_PAUSE_MS)
 
     def _on_layer_event(self, event: Any) -> None:
         if event.type == "paint" and self.label is not None and event.sources[0] in self._layers():
             self._remember(event.sources[0].undo)
-            self.pause.start()
+            # napari reports a stroke when it is over. A preview follows by itself.
+            self.pause.start(_PAUSE_MS if self._session.preview.box.value else 0)
 
     def _take_along(self) -> None:
         if (label := self.label) is not None:

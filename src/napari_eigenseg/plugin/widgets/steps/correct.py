@@ -16,7 +16,7 @@ from ...layers.result_layers import find_layer, store
 from ...layers.state import owner_of, require_state, state_of
 from ...worker import after_pause
 from ..parts import button, column, plain_text, row, tip
-from ..session import Session
+from ..shared.session import Session
 from .brush import Brush
 from .class_list import ClassList
 
@@ -115,6 +115,8 @@ class CorrectStep(QWidget):
         if not self._history:
             raise ValueError("There is nothing to undo.")
         self._history.pop()()
+        if self.brush.pause.isActive():  # it was a stroke
+            self.brush.follow()
         self.refresh()
 
     def _refresh_soon(self) -> None:

@@ -1,6 +1,5 @@
 """The third step: objects, which of them are positive, and files for other programs."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,12 @@ from qtpy.QtWidgets import QFileDialog
 from ....model.object_rule import ObjectRule, Threshold
 from ...jobs.objects import exporting, finding_objects, legend_of, source_for
 from ...jobs.tasks import Work
-from ...layers.features import with_positive
-from ...layers.result_layers import originals, store, update
+from ...layers.result_layers import originals, update
 from ...layers.state import owner_of, require_state, state_of
 from ...worker import after_pause
 from ..parts import LayerChoice, Scroller, button, form, menu_button, narrow, offer, row, tip
-from ..plots import PlotColours
-from ..session import Session
-from .histogram import Histogram
+from ..shared.session import Session
+from .sorting import Sorting
 
 _EXPORTS = {
     "Table (CSV)…": ".csv",
@@ -28,7 +25,6 @@ _EXPORTS = {
     "Outlines for Fiji (ROI set)…": ".zip",
 }
 _SPLIT_STEPS = 10
-_PLACES = r"(label|frame|time_s|positive|touches_border|bbox-.|[zyx]_(px|um))$"  # no measures
 _TIPS = {
     "labels": "The layer to find objects in: a result, a label file, or another tool's labels.",
     "class": "The class whose objects you want.",
@@ -40,7 +36,6 @@ _TIPS = {
     "ring": "Also measure a ring of this width around each object, such as cytoplasm.",
     "find": "Number each object of that class, and measure it. The model keeps this rule, and "
     "a batch applies it.",
-    "positive": "Sort the objects by this measurement. Positive ones turn red, the rest blue.",
 }
 
 
@@ -68,13 +63,10 @@ class MeasureStep(Scroller):
         )
         self.exclude_border = CheckBox(text="Drop cut by edge", tooltip=tip(_TIPS["border"]))
         self.objects_button = button("Find objects", _TIPS["find"], self.find_objects)
-        self.column = narrow(ComboBox(**named("positive", "Positive by")))
-        self.comparison, self.threshold = ComboBox(choices=(">", "<")), LineEdit()
-        self.histogram = Histogram()
+        self.sorting = Sorting(session, self._objects)
         exports = {text: partial(self._export, ending) for text, ending in _EXPORTS.items()}
         self.export_button = menu_button("Export", exports)
-        self._sorting = form(self.column, row(self.comparison, self.threshold, label="Threshold"))
-        for box in (self.min_size, self.max_size, self.ring, self.threshold):
+        for box in (self.min_size, self.max_size, self.ring):
             box.min_width = 50
         super().__init__(
             form(
@@ -86,20 +78,14 @@ class MeasureStep(Scroller):
             ),
             row(self.fill_holes, self.exclude_border),
             row(self.objects_button, self.export_button),
-            self._sorting,
-            self.histogram,
-            grows=self.histogram,
+            self.sorting.controls,
+            self.sorting.histogram,
+            grows=self.sorting.histogram,
         )
 
-        self._ruled: Any = None  # the ID of the image that the rule in use was set on
         self._refresh = after_pause(self, 0, self.refresh)
-        self._sort = after_pause(self, 30, self._sort_objects)  # at most so often during a drag
         self.labels.changed.connect(self._offer_classes)
         self.object_class.changed.connect(self._follow_class)
-        self.column.changed.connect(self._choose_column)
-        for control in (self.comparison, self.threshold):
-            control.changed.connect(self._sort_soon)
-        self.histogram.pressed.connect(self._drag)
         session.delivered.connect(self._on_result)
         session.inputs.switched.connect(self._follow_image)
         self._viewer.layers.events.connect(self._on_layer_event)
@@ -122,7 +108,7 @@ class MeasureStep(Scroller):
     def show_rule(self, rule: ObjectRule | None) -> None:
         """Set the controls after a model's rule, which is then the one in use."""
         image = self._session.inputs.image.value
-        self._session.rule, self._ruled = rule, image and image.unique_id
+        self._session.rule, self._session.ruled = rule, image and image.unique_id
         if rule is None:
             return
         self.refresh()
@@ -156,11 +142,8 @@ class MeasureStep(Scroller):
     def refresh(self) -> None:
         self.labels.reset_choices()
         self._offer_classes()
-        state = state_of(self._objects())
-        is_calibrated = bool(
-            (state or state_of(self.labels.value))
-            and require_state(self._objects() or self.labels.value).source.spacing
-        )
+        state = state_of(self._objects() or self.labels.value)
+        is_calibrated = bool(state and state.source.spacing)
         is_volume = "Z" in self._session.inputs.axes.value.upper()
         length = "µm" if is_calibrated or self._session.inputs.spacing.value else "pixels"
         size = length if length == "pixels" else "µm³" if is_volume else "µm²"
@@ -170,22 +153,7 @@ class MeasureStep(Scroller):
             (self.ring, f"width in {length}"),
         ):
             box.native.setPlaceholderText(hint)
-        self._sorting.enabled = bool(state)
-        if state and state.objects and state.table is not None:
-            columns = state.table.columns[~state.table.columns.str.match(_PLACES)]
-            offer(self.column, [("nothing", ""), *((name, name) for name in columns)])
-            threshold = Threshold.parse(rule) if (rule := state.objects.rule.positive) else None
-            if threshold != self._typed_threshold() and not self._sort.isActive():
-                self._show_threshold(threshold)
-            values = state.table[threshold.column].to_numpy(float) if threshold else None
-            self.histogram.draw(values, threshold, PlotColours.of(self._viewer.theme))
-        else:
-            if not state:
-                offer(self.column, [("nothing", "")])
-                self._show_threshold(None)
-            self.histogram.draw(None, None, PlotColours.of(self._viewer.theme))
-        for side in ("left", "bottom"):
-            self.histogram.showAxis(side, bool(state and self.column.value))
+        self.sorting.refresh()
 
     def _splittable(self) -> list[Any]:
         layers = (layer for layer in self._viewer.layers if isinstance(layer, Labels))
@@ -245,7 +213,7 @@ class MeasureStep(Scroller):
         state, earlier = require_state(layer), self._session.rule
         if not state.objects:
             fitted = [source.layer.unique_id for source in state.recipe.sources]
-            if state.result.fit and self._ruled not in fitted:  # it is another experiment
+            if state.result.fit and self._session.ruled not in fitted:  # it is another experiment
                 self._session.rule = None
             self._choose(layer)
             return
@@ -253,71 +221,10 @@ class MeasureStep(Scroller):
             update(parent, visible=False)
         self._viewer.layers.selection.active = layer
         positive = earlier.positive if earlier else None
-        self._set_positive(
+        self.sorting.set_positive(
             layer,
             positive if positive and Threshold.parse(positive).column in state.table else None,
         )
-
-    def _choose_column(self) -> None:
-        from ....recipes.heights import otsu
-
-        state = state_of(self._objects())
-        if state and state.table is not None and self.column.value:
-            threshold, _ = otsu(state.table[self.column.value].to_numpy(float))
-            self.threshold.value = f"{threshold:.4g}"
-        self._sort_soon()
-
-    def _drag(self, x: float, _: float) -> None:
-        if self.column.value:
-            self.threshold.value = f"{x:.4g}"
-
-    def _sort_soon(self) -> None:
-        if not self._sort.isActive():
-            self._sort.start()
-
-    def _typed_threshold(self) -> Threshold | None:
-        try:
-            number = self.threshold.value.replace(",", ".")
-            text = f"{self.column.value} {self.comparison.value} {number}"
-            return Threshold.parse(text) if self.column.value else None
-        except ValueError:
-            return None
-
-    def _show_threshold(self, threshold: Threshold | None) -> None:
-        with (
-            self.column.changed.blocked(),
-            self.comparison.changed.blocked(),
-            self.threshold.changed.blocked(),
-        ):
-            self.column.value = threshold.column if threshold else ""
-            self.comparison.value = threshold.comparison[0] if threshold else ">"
-            self.threshold.value = f"{threshold.value:g}" if threshold else ""
-
-    def _sort_objects(self) -> None:
-        layer, threshold = self._objects(), self._typed_threshold()
-        is_half_typed = self.column.value and not threshold
-        if layer is None or require_state(layer).table is None or is_half_typed:
-            return
-        self._set_positive(layer, str(threshold) if threshold else None)
-        if threshold:
-            positive = require_state(layer).table["positive"]
-            count, share = positive.sum(), positive.mean()
-            self._session.say(f"{count:,} of {len(positive):,} objects are positive ({share:.1%}).")
-
-    def _set_positive(self, layer: Any, positive: str | None) -> None:
-        state = require_state(layer)
-        if found := state.objects:
-            self._ruled = state.source.layer.unique_id
-            rule = self._session.rule = replace(found.rule, positive=positive)
-            if rule != found.rule:
-                store(
-                    layer,
-                    replace(
-                        state,
-                        objects=found._replace(rule=rule),
-                        table=with_positive(state.table, positive),
-                    ),
-                )
 
     def _export(self, ending: str) -> None:
         active = self._viewer.layers.selection.active

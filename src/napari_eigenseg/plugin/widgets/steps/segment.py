@@ -8,10 +8,11 @@ from qtpy.QtGui import QIcon, QImage, QPixmap
 from qtpy.QtWidgets import QGridLayout, QSizePolicy, QStackedWidget, QToolButton, QWidget
 
 from ....settings import CONTROLS
+from ...jobs.plans import planning
 from ...jobs.suggestions import Suggestion, suggesting
-from ...jobs.tasks import Work, planning
+from ...jobs.tasks import Work
 from ..parts import Fold, Scroller, button, column, form, row, tip
-from ..session import Session
+from ..shared.session import Session
 
 _FIRST = ("target", "method", "n_classes")
 _COLUMNS, _MOST = 3, 6
@@ -41,6 +42,7 @@ class SegmentStep(QStackedWidget):
             column(
                 form(*more, inputs.extent, inputs.mask, inputs.scribbles),
                 session.preview.box,
+                session.gpu.box,
                 Fold("Advanced", form(*advanced)),
             ),
         )
@@ -74,10 +76,10 @@ class SegmentStep(QStackedWidget):
                     "Your strokes settle the classes. For suggestions, set Scribbles to none "
                     "under More options."
                 )
-            one = inputs._replace(
+            first = inputs._replace(
                 sources=inputs.sources[:1], masks=inputs.masks[:1], scribbles=[[]]
             )
-            return suggesting(planning(one, self._session.settings, None, None))
+            return suggesting(planning(first, self._session.settings))
 
         self._session.start(prepare, then=self._show_suggestions)
 

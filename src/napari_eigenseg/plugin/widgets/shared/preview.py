@@ -1,32 +1,33 @@
 """Labels for the part of the image in view, which follow the controls."""
 
-import math
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from magicgui.widgets import CheckBox
 from napari.components import ViewerModel
 from napari.layers import Labels
 from psygnal import Signal
 from qtpy.QtCore import QTimer
 
-from ...utils.progress import Progress, Stages
-from ..jobs.tasks import Plan
-from ..layers.result_layers import colormap_of, find_layer, update
-from ..layers.source import Crop, Source
-from ..layers.state import Recipe, view_metadata
-from ..layers.world import part_in_view
-from ..worker import Worker, after_pause, explain
-from .parts import tip
+from ....model.legend import Legend
+from ....utils.progress import Progress, Stages
+from ...jobs.plans import Inputs, Plan, Signature
+from ...jobs.tasks import labels_within
+from ...layers.patch import FIRST_PIXELS, focus_of, show_patch, trimmed
+from ...layers.result_layers import colormap_of, find_layer, has_colours, update
+from ...layers.source import Crop, Source
+from ...layers.state import Recipe, view_metadata
+from ...layers.world import part_in_view
+from ...worker import Worker, after_pause, explain
+from ..parts import tip
 
 if TYPE_CHECKING:
-    from ...pipeline.result import Result
+    from ....pipeline.result import Result
 
 _TIP = "Label what you see at each change of a control or stroke, as Segment would label it."
-# The middle comes first, so that the wait does not depend on how much is in view.
-_FIRST_PIXELS, _MOST_PIXELS = 384**2, 4096**2
+_MOST_PIXELS = 4096**2
 
 
 class Preview:
@@ -37,14 +38,16 @@ class Preview:
     def __init__(
         self,
         viewer: ViewerModel,
-        plan: Callable[[], tuple[Plan, Any]],  # with the image layer to show it for
-        signature: Callable[[], Any],
+        read: Callable[[], Inputs],
+        plan: Callable[[Inputs], tuple[Plan, Any]],  # with the image layer to show it for
         say: Callable[[str], None],
     ) -> None:
         self._viewer, self._plan, self._say = viewer, plan, say
-        self._signature, self._inputs = signature, None
+        self._read = read
+        self._signature: Signature | None = None  # of the inputs that were fitted
         self.box = CheckBox(text="Preview", tooltip=tip(_TIP))
         self.layer: Labels | None = None
+        self._part: Source | None = None  # that the layer covers
         self.worker = Worker(self.box.native)
         self.result: tuple[Source, Result] | None = None
         self._window: Crop | None = None
@@ -71,7 +74,7 @@ class Preview:
 
     def _check_inputs(self) -> None:
         try:
-            is_current = self._signature() == self._inputs
+            is_current = self._read().signature == self._signature
         except ValueError:
             is_current = False
         if not is_current:
@@ -92,9 +95,9 @@ class Preview:
 
     def _refit(self) -> None:
         try:
-            self._inputs = None
-            self._inputs = self._signature()
-            plan, image = self._plan()
+            self._signature = None
+            self._signature = (inputs := self._read()).signature
+            plan, image = self._plan(inputs)
         except ValueError as error:
             self._fail(error)
             return
@@ -124,8 +127,8 @@ class Preview:
         elif self.result and self.result[0].layer in self._viewer.layers:
             source, result = self.result
             if (window := part_in_view(self._viewer, source)) != self._window:
-                self._window = window
-                first, whole = (_middle(window, most) for most in (_FIRST_PIXELS, _MOST_PIXELS))
+                self._window, focus = window, focus_of(self._viewer, source)
+                first, whole = (trimmed(window, n, focus) for n in (FIRST_PIXELS, _MOST_PIXELS))
                 self._label(source, result, [whole] if first == whole else [first, whole])
 
     def _label(self, source: Source, result: "Result", windows: list[Crop]) -> None:
@@ -133,24 +136,22 @@ class Preview:
             return
         part = source.cropped(windows[0])
 
-        def work(progress: Progress) -> Any:
-            from ...pipeline.maps import label_window
-
-            spans = {source.axes[d]: span for d, span in windows[0].items()}
-            return label_window(result.labeller, spans, lambda done: progress("Preview", done))
-
         def finish(done: Future[Any]) -> None:
             if error := done.exception():
                 self._fail(error)
                 return
-            self._show(part, part.as_layer(done.result()), colormap_of(result.legend))
+            labels, legend = done.result(), result.legend
+            # The labels around the first window stay in sight, until theirs are in.
+            shown = self.layer is not None and windows[1:] and self._part
+            if not (shown and show_patch(self._viewer, self.layer, shown, part, labels, legend)):
+                self._show(part, part.as_layer(labels), legend)
             self._say(" ".join([f"Preview of {len(result.legend)} labels.", *result.notes]))
             if windows[1:]:
                 self._label(source, result, windows[1:])
 
-        self.worker.start(work, finish)
+        self.worker.start(partial(labels_within, result, source, windows[0]), finish)
 
-    def _show(self, part: Source, data: Any, colormap: Any) -> None:
+    def _show(self, part: Source, data: Any, legend: Legend) -> None:
         layers = self._viewer.layers
         if (result := find_layer(self._viewer, part.layer)) and result.visible:
             result.visible = False  # its colours would mix with the preview's
@@ -158,9 +159,9 @@ class Preview:
         # Just above the image, and so under any scribbles; the brush stays in hand.
         above, selection = max(map(layers.index, part.layers)) + 1, list(layers.selection)
         if self.layer is not None and self.layer.ndim == data.ndim:
-            self.layer.data = data
-            if not np.array_equal(self.layer.colormap.colors, colormap.colors):
-                self.layer.colormap = colormap
+            self.layer.data, self._part = data, part
+            if not has_colours(self.layer, legend):
+                self.layer.colormap = colormap_of(legend)
             update(self.layer, **part.placement())
             if layers.index(self.layer) < above:
                 layers.move(layers.index(self.layer), above)
@@ -168,27 +169,16 @@ class Preview:
             return
         self._remove()
         options = {"name": "preview", "opacity": 0.5, "metadata": view_metadata(part)}
-        self.layer = Labels(data, colormap=colormap, **options, **part.placement())
-        self.layer.editable = False
+        self.layer = Labels(data, colormap=colormap_of(legend), **options, **part.placement())
+        self.layer.editable, self._part = False, part
         layers.insert(max(map(layers.index, part.layers)) + 1, self.layer)
         layers.selection = [layer for layer in selection if layer in layers]
 
     def _remove(self) -> None:
-        layer, self.layer = self.layer, None
+        layer, self.layer, self._part = self.layer, None, None
         if layer is not None and layer in self._viewer.layers:
             self._viewer.layers.remove(layer)
 
     def _fail(self, error: BaseException) -> None:
         self._remove()  # it would show settings that no longer hold
         self._say(explain(error))
-
-
-def _middle(window: Crop, most: int) -> Crop:
-    """Trim a window's longest sides until it has at most this many pixels."""
-    sizes = np.array([*map(len, window.values())])
-    while math.prod(sizes.tolist()) > most:
-        sizes[sizes.argmax()] -= 1 + sizes.max() // 16
-    return {
-        d: span[(len(span) - size) // 2 :][:size]
-        for (d, span), size in zip(window.items(), sizes.tolist(), strict=True)
-    }

@@ -6,14 +6,14 @@ from typing import Any
 from napari.components import ViewerModel
 from napari.layers import Labels
 
-from ...model.legend import Legend
-from ..jobs.lessons import lesson_after
-from ..jobs.tasks import Inputs
-from ..layers.result_layers import find_layer, layers_of_fit, originals
-from ..layers.scribble_layers import has_paint
-from ..layers.state import Lesson, owner_of, require_state, state_of
-from .inputs.choices import Group, content_of
-from .inputs.panel import InputPanel
+from ....model.legend import Legend
+from ...jobs.lessons import lesson_after
+from ...jobs.plans import Inputs, Signature
+from ...layers.result_layers import find_layer, layers_of_fit, originals
+from ...layers.scribble_layers import has_paint
+from ...layers.state import Lesson, owner_of, require_state, state_of
+from ..inputs.choices import Group, content_of
+from ..inputs.panel import InputPanel
 
 
 class Teaching:
@@ -70,13 +70,13 @@ class Teaching:
             scribbles = [[] for _ in groups]
         sources, channels = [*map(inputs.source, groups)], inputs.used_channels(groups)
         masks = [inputs.choices.mask(group[0]) for group in groups]
-        signature = (
+        images = (
             [([id(layer.data) for layer in s.layers], s.options, s.level, s.crop) for s in sources],
-            [content_of(layer) for layers in (masks, *scribbles) for layer in layers if layer],
+            [content_of(layer) for layer in masks if layer],
             channels,
-            self.uses_seeds,
         )
-        return Inputs(sources, masks, scribbles, channels, signature)
+        strokes = [content_of(layer) for layers in scribbles for layer in layers], self.uses_seeds
+        return Inputs(sources, masks, scribbles, channels, Signature(images, strokes))
 
     def lesson(self, scribbles: list[list[Labels]]) -> Lesson:
         """Strokes from the class list correct its result. Any other layer starts afresh."""

@@ -9,9 +9,9 @@ from magicgui.widgets import Container, Label, ProgressBar, PushButton
 from psygnal import Signal
 from qtpy.QtCore import QEventLoop, Qt, QTimer
 
-from ...utils.progress import Progress
-from ..worker import POLL_MS, Job, Worker, explain
-from .parts import Scroller, plain_text, row
+from ....utils.progress import Progress
+from ...worker import POLL_MS, Job, Worker, explain
+from ..parts import Scroller, plain_text, row
 
 _PATIENCE = 0.25  # seconds
 _STATUS_HEIGHT = 42  # two lines; it never changes, so that no button moves when a message wraps
@@ -36,7 +36,8 @@ class Runner(Container[Any]):
         plain_text(self.status.native).setAlignment(Qt.AlignmentFlag.AlignTop)
         self._outcome: Future[Any] | None = None
         self._worker = Worker(self.native)
-        self._worker.timer.timeout.connect(self._show_progress)
+        self.timer = self._worker.timer  # which ticks while a job runs
+        self.timer.timeout.connect(self._show_progress)
         self.cancel_button.clicked.connect(self.cancel)
 
     @property
@@ -103,7 +104,10 @@ class Runner(Container[Any]):
 
     def _fail(self, outcome: Future[Any], error: Exception) -> None:
         self.status.value = explain(error)
-        outcome.set_exception(error)
+        # A refusal's frames tell nothing, and would keep all that they refer to.
+        outcome.set_exception(
+            error.with_traceback(None) if isinstance(error, ValueError) else error
+        )
 
     def _set_busy(self, busy: bool, status: str) -> None:
         self.bar.value, self.status.value, self._row.visible = 0, status, False

@@ -1,15 +1,19 @@
 """Putting an outcome into the viewer, and opening the docks that explain it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from napari.layers import Layer
 from qtpy.QtCore import Qt
 
-from ..layers.layer_data import LayerData
-from ..layers.world import is_all_in_view
-from .spectrum_dock import SpectrumDock
-from .table_dock import TableDock
+from ...layers.layer_data import LayerData
+from ...layers.result_layers import show_labels
+from ...layers.state import Labelled, require_state
+from ...layers.visibility import Spotlight
+from ...layers.world import is_all_in_view
+from ..inputs.panel import InputPanel
+from ..spectrum_dock import SpectrumDock
+from ..table_dock import TableDock
 
 _DOCKS = {"Spectrum": SpectrumDock, "Table": TableDock}
 _DOCK_HEIGHT = 285  # pixels: ten rows of the table, or the verdict over a plot
@@ -22,6 +26,40 @@ def add_beside(viewer: Any, extras: Sequence[LayerData], images: Sequence[Any]) 
         viewer.add_layer(Layer.create(*data))
     viewer.layers.selection = images
     viewer.layers.selection = selection
+
+
+def show_results(
+    viewer: Any,
+    inputs: InputPanel,
+    spotlight: Spotlight,
+    labelled: list[Labelled],
+    targets: Mapping[int, Any],
+) -> Any:
+    """Fill a layer for each result, or else its target by image number. Return the one to show."""
+    images, active = inputs.layers, viewer.layers.selection.active
+    is_painting = active in inputs.choices.scribbles(images)
+    layers = [
+        show_labels(viewer, state, labels, state.origin and targets.get(state.origin.image_number))
+        for state, labels in labelled
+    ]
+    layer = next((x for x in layers if require_state(x).source.layer in images), layers[-1])
+    state = require_state(layer)
+    scribbles = inputs.choices.scribbles(state.source.layers) if state.origin else []
+    for each in scribbles:  # keep them in sight
+        if viewer.layers.index(each) < viewer.layers.index(layer):
+            viewer.layers.move(viewer.layers.index(each), len(viewer.layers))
+    # The brush stays in hand, even if the user has taken it to another image meanwhile.
+    keeps_brush = is_painting and state.origin and active in viewer.layers
+    if keeps_brush or scribbles:
+        viewer.layers.selection.active = active if keeps_brush else scribbles[0]
+    elif layers[1:]:
+        viewer.layers.selection.active = layer
+    shown = images if keeps_brush else state.source.layers
+    if shown[0] in images and all(image in viewer.layers for image in images):
+        inputs.select(images)
+    if all(image in viewer.layers for image in shown):
+        spotlight.show(shown)
+    return layer
 
 
 def result_docks(viewer: Any) -> list[SpectrumDock | TableDock]:

@@ -8,31 +8,31 @@ from typing import TYPE_CHECKING, Any
 from psygnal import Signal
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
-from ...model.object_rule import ObjectRule
-from ...settings import CONTROLS, Settings
-from ..jobs.tasks import Outcome, Plan, Work, applying, planning, recutting, segmenting
-from ..layers.result_layers import (
+from ....model.object_rule import ObjectRule
+from ....settings import CONTROLS, Settings
+from ...jobs.plans import Inputs, Plan, planning
+from ...jobs.tasks import Outcome, Work, applying, recutting, segmenting
+from ...layers.result_layers import (
     find_layer,
     layers_of_fit,
     originals,
-    recalibrate,
-    show_labels,
-    update,
 )
-from ..layers.scribble_layers import is_sheet, scribble_layers
-from ..layers.state import LayerState, Recipe, require_state, state_of
-from ..layers.visibility import Spotlight
-from ..worker import after_pause
-from .delivery import add_beside, result_docks
-from .inputs.panel import InputPanel
-from .inputs.settings import SettingInput
+from ...layers.state import LayerState, Recipe, require_state, state_of
+from ...layers.visibility import Spotlight
+from ...worker import after_pause
+from ..inputs.gpu import GpuChoice
+from ..inputs.panel import InputPanel
+from ..inputs.settings import SettingInput
+from .delivery import add_beside, result_docks, show_results
+from .glimpse import Glimpse
 from .preview import Preview
+from .recalibration import follow_calibration
 from .runner import Runner
 from .teaching import Teaching
 
 if TYPE_CHECKING:
-    from ...pipeline.model import Model
-    from ...pipeline.result import Result
+    from ....pipeline.model import Model
+    from ....pipeline.result import Result
 
 _BUSY = "Another job is running. Cancel it, or wait."
 
@@ -44,15 +44,12 @@ class Session:
         self.viewer, self.runner, self.inputs = viewer, Runner(), InputPanel(viewer)
         self.fields = {name: SettingInput(name) for name in CONTROLS}
         self.teaching, self.spotlight = Teaching(viewer, self.inputs), Spotlight(viewer)
-        self.preview = Preview(
-            viewer,
-            lambda: (self.plan()[0], self.inputs.layers[0]),
-            lambda: self.teaching.read().signature,
-            self.say,
-        )
+        self.preview = Preview(viewer, self.teaching.read, self._plan_preview, self.say)
+        self.glimpse, self.gpu = Glimpse(viewer, self.runner), GpuChoice()
         self.loaded: tuple[Model, Recipe] | None = None  # from a file or a preview, until a run
         self._last: tuple[Model, Recipe] | None = None  # which outlives its layer
         self.rule: ObjectRule | None = None  # of the objects found last, which each model takes on
+        self.ruled: Any = None  # the ID of the image that the rule was set on
         self._running_on: list[Any] = []
         self._recutting: dict[int, Any] = {}  # the layer of each image of the fit
         # Once the events are over, as a new scale often comes with new units, or is being typed.
@@ -90,22 +87,29 @@ class Session:
         except (ValueError, OSError) as error:
             self.runner.refuse(error)
 
-    def plan(self) -> tuple[Plan, list[Any]]:
-        """Return the run that the controls ask for, and its sources."""
-        inputs = self.teaching.read()
-        if any(inputs.scribbles):
-            lesson = self.teaching.lesson(inputs.scribbles)
-            return planning(inputs, self.settings, lesson, None), inputs.sources
+    def plan(self, inputs: Inputs, is_preview: bool = False) -> Plan:
+        """Return the run that the controls ask for."""
         earlier = state_of(find_layer(self.viewer, inputs.sources[0].layer))
-        styled = earlier.result.labeller if earlier and earlier.styled else None
-        return planning(inputs, self.settings, None, styled), inputs.sources
+        if not any(inputs.scribbles):
+            styled = earlier.result.labeller if earlier and earlier.styled else None
+            return planning(inputs, self.settings, is_preview, self.gpu.device, styled=styled)
+        before = earlier.recipe if earlier else None
+        if is_preview and self.loaded:
+            before = self.loaded[1]
+        lesson = self.teaching.lesson(inputs.scribbles)
+        return planning(inputs, self.settings, is_preview, lesson=lesson, before=before)
 
     def run(self) -> None:
-        def start() -> None:
-            plan, sources = self.plan()
-            self.start(lambda: segmenting(plan, sources), [x for s in sources for x in s.layers])
+        self.attempt(lambda: self.run_on(self.teaching.read()))
 
-        self.attempt(start)
+    def run_on(self, inputs: Inputs) -> None:
+        sources = inputs.sources
+
+        def prepare() -> Work:
+            glimpse = self.glimpse.expect(inputs, self.inputs.layers[0])
+            return segmenting(self.plan(inputs), sources, glimpse)
+
+        self.start(prepare, [layer for source in sources for layer in source.layers])
 
     def apply(self, then: Callable[[Any], None] | None = None) -> None:
         """Start labelling the selected images with the model in use."""
@@ -113,7 +117,9 @@ class Session:
         def prepare() -> Work:
             groups = self.inputs.groups()
             masks = [self.inputs.choices.mask(group[0]) for group in groups]
-            return applying([*map(self.inputs.source, groups)], masks, *self.model())
+            return applying(
+                [*map(self.inputs.source, groups)], masks, *self.model(), self.gpu.device
+            )
 
         self.start(prepare, then=then)
 
@@ -214,43 +220,22 @@ class Session:
             return self._last
         raise ValueError("There is no model yet. Segment classes, or load a model.")
 
+    def _plan_preview(self, inputs: Inputs) -> tuple[Plan, Any]:
+        return self.plan(inputs, is_preview=True), self.inputs.layers[0]
+
     def _keep_previewed(self, result: "Result", recipe: Recipe) -> None:
         if recipe.lesson:  # on a slide, there may never be a full result
             self.loaded = result.model, recipe
 
     def _deliver(self, outcome: Outcome) -> None:
         viewer, recut, self._recutting = self.viewer, self._recutting, {}
-        images, active = self.inputs.layers, viewer.layers.selection.active
         if outcome.layers:
-            add_beside(viewer, outcome.layers, images)
+            add_beside(viewer, outcome.layers, self.inputs.layers)
         if not outcome.labelled:
             return
-        layers = [
-            show_labels(
-                viewer,
-                state,
-                labels,
-                recut.get(state.origin.image_number) if state.origin else None,
-            )
-            for state, labels in outcome.labelled
-        ]
-        layer = next((x for x in layers if require_state(x).source.layer in images), layers[-1])
-        state = require_state(layer)
-        if state.origin and state.origin.fit:
-            self.loaded = None
-        scribbles = self.inputs.choices.scribbles(state.source.layers)
-        if state.origin and scribbles:  # keep the scribbles in sight, and the brush in hand
-            for each in scribbles:
-                if viewer.layers.index(each) < viewer.layers.index(layer):
-                    viewer.layers.move(viewer.layers.index(each), len(viewer.layers))
-            viewer.layers.selection.active = active if active in scribbles else scribbles[0]
-        elif layers[1:]:
-            viewer.layers.selection.active = layer
-        if state.source.layer in images and all(image in viewer.layers for image in images):
-            self.inputs.select(images)
-        if all(image in viewer.layers for image in state.source.layers):
-            self.spotlight.show(state.source.layers)
-        if state.origin:
+        layer = show_results(viewer, self.inputs, self.spotlight, outcome.labelled, recut)
+        if origin := require_state(layer).origin:
+            self.loaded = None if origin.fit else self.loaded
             self.show_classes(layer)
         self.delivered.emit(layer)
         for dock in result_docks(viewer):
@@ -274,18 +259,7 @@ class Session:
         self._recalibration.start()
 
     def _recalibrate(self) -> None:
-        """Let results and strokes follow their image's scale and place."""
-        for layer, state in originals(self.viewer).items():
-            if all(image in self.inputs.image.choices for image in state.source.layers):
-                with suppress(ValueError):  # a number is half typed
-                    now = self.inputs.whole(state.source.layers)
-                    recalibrate(layer, state.source.with_spacing_of(now))
-        for image in self.inputs.image.choices:
-            for layer in scribble_layers(self.viewer, image):
-                with suppress(ValueError):
-                    whole = self.inputs.whole(self.inputs.choices.group_of(image))
-                    if not is_sheet(layer) and layer.data.shape == whole.layer_shape:
-                        update(layer, **whole.placement())
+        follow_calibration(self.viewer, self.inputs)
 
     def _make_canvas_current(self) -> None:
         # On removing a layer, napari flushes OpenGL commands to whichever context is current. Once

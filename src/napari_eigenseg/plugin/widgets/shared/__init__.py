@@ -1,0 +1,1 @@
+"""What the four steps share: the running job, the preview, the strokes and the model in use."""
