@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 import tifffile
 from commands import eigenseg
-from files import fill_input_folder, labels_of
+from files import fill_input_folder, labels_of, snapshot
 from numpy.testing import assert_array_equal
 from PIL import Image
 from scenes import noisy, phases, three_greys
@@ -142,3 +142,14 @@ def test_a_model_replaces_no_input_and_no_other_file_unasked(model):
     Path("out/classes.csv").write_text("kept")
     assert eigenseg("fit", "in", "-o", "in/0.tif", "--overwrite").exit_code == 2
     assert eigenseg("fit", "in", "-o", "out/classes.csv").exit_code == 2
+
+
+def test_an_added_image_gets_no_second_model_and_the_advice_works():
+    fill_input_folder()
+    assert run("in").exit_code == 0
+    before = snapshot()
+    tifffile.imwrite("in/added.tif", three_greys()[0][:99])
+    refusal = run("in")
+    assert (refusal.exit_code, snapshot()) == (2, before)
+    assert f"eigenseg apply {Path('out/model.json')}" in refusal.output
+    assert "1 done, 4 done before" in eigenseg("apply", "out/model.json", "in", "-o", "out").output

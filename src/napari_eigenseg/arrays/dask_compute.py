@@ -110,8 +110,8 @@ def _with_shared_results(values: Any) -> Any:
 def _slab_side() -> int:
     """Return how many blocks to compute at a time, along each of two axes.
 
-    Neighbouring blocks share chunks, and Dask may then hold most of a graph's chunks at once. A
-    cluster spills those to disk, and needs many tasks to keep busy.
+    Neighbouring blocks share chunks, of which Dask holds more in a larger graph. A cluster spills
+    those to disk, and needs many tasks to keep busy.
     """
     from dask.config import get
     from dask.system import CPU_COUNT

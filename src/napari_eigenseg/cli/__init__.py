@@ -223,11 +223,17 @@ def _fit_and_label(
 ) -> int:
     from ..io.batch.fit_files import fit_files
     from ..io.batch.outcome import name_causes
+    from ..io.batch.run import require_one_model, with_rule
 
     fitted = fit_files(inputs, settings, scribbles)
     if fitted.model is None:
         say((), name_causes(fitted.failed))
         return FAILED
+    if not options["overwrite"]:
+        rule = {name: options[name] for name in options.keys() & RULE}
+        usable = [source for source in inputs.sources if source not in fitted.failed]
+        model = with_rule(fitted.model, options["objects"], **rule)
+        require_one_model(model, usable, output)
     say([fitted.model.normalization, *fitted.notes])
     return _batch(fitted.model, replace(inputs, channels=None), output, **options)
 

@@ -35,7 +35,9 @@ _SCRIBBLES = Option(
     help="A folder of label images, named as some of the images.", exists=True, file_okay=False
 )
 _CHANNEL = Option("--channel", help="Use this channel, by name or counted from 1; repeatable.")
-_SCHEDULER = Option(help="Work on OME-Zarr images on this Dask cluster.", metavar="ADDRESS")
+_SCHEDULER = Option(
+    help="Work on slides and large OME-Zarrs on this Dask cluster.", metavar="ADDRESS"
+)
 
 
 def _setting(name: str) -> tuple[Any, Any, Any]:

@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from scenes import three_greys
 from napari_eigenseg import load_model, run_batch, write_labels
 from napari_eigenseg.io.batch import fingerprint
 from napari_eigenseg.io.batch import task as batch
+from napari_eigenseg.io.formats.tiff import segments
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -133,6 +135,7 @@ def test_a_model_saved_over_the_folders_is_another_model(model):
 PAUSED = """
 import time
 from pathlib import Path
+from unittest.mock import Mock
 from napari_eigenseg import load_model, run_batch
 
 def pause(source, fraction):
@@ -221,3 +224,16 @@ def test_no_table_is_left_when_its_last_image_fails(model):
     Path("in/0.tif").write_bytes(b"torn")
     assert run_batch(model, "in/0.tif", "out").table_path is None
     assert not Path("out/classes.csv").exists()
+
+
+def test_a_small_tiled_image_is_decoded_once(model, monkeypatch):
+    tifffile.imwrite("tiled.tif", image := three_greys()[0], tile=(32, 32))
+    monkeypatch.setattr(segments, "_decode", decode := Mock(wraps=segments._decode))
+    run_batch(model, "tiled.tif", "out")
+    assert decode.call_count == 1
+    assert (tifffile.imread("out/tiled.labels.ome.tif") == model.predict(image)).all()
+
+
+def test_a_file_is_no_output_folder(model):
+    with pytest.raises(ValueError, match="Choose a folder"):
+        run_batch(model, "in", "in/0.tif")

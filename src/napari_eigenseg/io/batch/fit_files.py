@@ -20,7 +20,7 @@ from ...utils.threads import map_threaded
 from ...utils.types import Array
 from ..masks import read_mask
 from ..sources import open_source
-from .inputs import Inputs
+from .inputs import Inputs, loaded_if_small
 from .scribble_files import find_scribbles, read_scribbles, with_names
 
 
@@ -130,8 +130,8 @@ class _Files:
 
     def _open(self, source: str) -> Stack:
         inputs = self._inputs
-        image, mask = open_source(source), read_mask(inputs.mask_of(source))
-        return Stack.of(image, inputs.axes, inputs.spacing, mask)
+        image = loaded_if_small(open_source(source), to_fit=True)
+        return Stack.of(image, inputs.axes, inputs.spacing, read_mask(inputs.mask_of(source)))
 
     @contextmanager
     def _failing(self, source: str) -> Iterator[None]:

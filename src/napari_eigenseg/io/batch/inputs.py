@@ -1,16 +1,38 @@
 """The images of a job, and how each is read."""
 
+import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ...arrays.dask_compute import is_lazy, load
+from ...arrays.micrograph import Micrograph
+from ...arrays.sampling import READ_WHOLE
 from ...utils.atomic import is_zarr
 from ..masks import MaskFolder
 from ..sources import Paths, list_sources, path_of, skipped_images, stem_of
 
 Folder = str | os.PathLike[str]
+
+_SMALL_VALUES = 2**26  # a batch holds three images at once, unless they are larger than this
+
+
+def is_small(image: Micrograph) -> bool:
+    return math.prod(image.shape) <= _SMALL_VALUES
+
+
+def loaded_if_small(image: Micrograph, *, to_fit: bool) -> Micrograph:
+    """Decode a small tiled image once, and not again for each use.
+
+    A fit samples a lazy image of over `READ_WHOLE` pixels in other places, so that stays lazy.
+    """
+    sizes = zip(image.shape, image.axes or "?" * len(image.shape), strict=True)
+    pixels = math.prod(size for size, axis in sizes if axis not in "CS")
+    if is_lazy(image.data) and is_small(image) and not (to_fit and pixels > READ_WHOLE):
+        return replace(image, data=load(image.data), coarser=())
+    return image
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,5 @@
 """One model, many images: labels, pictures, one table and a report."""
 
-import math
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,17 +17,15 @@ from ...pipeline.model import Model
 from ...settings import Settings
 from ...utils.atomic import clearing_drafts
 from ...utils.progress import Progress, Stages
-from ..sources import Paths, files_of
+from ..sources import Paths, files_of, identity_of
 from ..write_labels import check_outside_zarr
-from .inputs import Inputs
+from .inputs import Inputs, is_small
 from .ledger import Ledger, locked
 from .object_files import outline_ending
 from .outcome import BatchReport
 from .recipe import find_recipes
 from .summaries import write_summaries
 from .task import Job, Task
-
-_OVERLAPPED_VALUES = 2**26  # three images are in memory at once, unless they are larger than this
 
 
 def run_batch(
@@ -122,6 +119,8 @@ def label_inputs(
     """Do `run_batch` on images that have been listed."""
     find_device(device)  # refuse once, and not for each image
     check_outside_zarr(folder)
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file. Choose a folder for the results.")
     if inputs.channels and isinstance(model, Model):
         raise ValueError(f"A model has its own channels, so leave out {list(inputs.channels)}.")
     ending = outline_ending(outlines)
@@ -154,6 +153,30 @@ def label_inputs(
             write_summaries(ledger, report)
     report.seconds = stages.seconds
     return report
+
+
+def require_one_model(model: Model, sources: list[str], folder: Path) -> None:
+    """Refuse a new fit that would label only those images which have been added to a batch."""
+    recipe, *others = find_recipes(folder, model, {})
+    if recipe.path.exists():
+        return
+    ledger, images = Ledger(folder, recipe, *others), set(map(identity_of, sources))
+    done = {
+        other: images & {r["image"] for r in ledger.finished(other).values()} for other in others
+    }
+    earlier = max(others, key=lambda other: len(done[other]), default=None)
+    if (
+        earlier
+        and done[earlier]
+        and earlier.model_path.exists()
+        and images.difference(*done.values())
+    ):
+        raise ValueError(
+            f"{len(done[earlier])} of these {len(images)} images have results from "
+            f"{earlier.model_path}, and a new fit differs from that. Add the others with "
+            f"'eigenseg apply {earlier.model_path}', do all again with --overwrite, or choose "
+            "another folder."
+        )
 
 
 def with_rule(model: Model, objects: int | str | None, **options: Unpack[RuleOptions]) -> Model:
@@ -205,9 +228,8 @@ class _Conveyor:
             self._report.skipped.append(task.source)
             return
         reading.result()
-        data = task.image.data
-        is_small = not is_lazy(data) and math.prod(data.shape) <= _OVERLAPPED_VALUES
-        if is_small:
+        is_overlapped = is_small(task.image) and not is_lazy(task.image.data)
+        if is_overlapped:
             self._plan(number + 1)
 
         def tick(_: str, fraction: float) -> None:
@@ -216,7 +238,7 @@ class _Conveyor:
         task.label(tick)
         self._wait_for_writer()
         task.begin()
-        if is_small:
+        if is_overlapped:
             self._behind = task.source, self._writer.submit(task.finish)
         else:
             task.finish(tick)

@@ -24,7 +24,7 @@ from ..read import read_stored
 from ..sources import files_of, is_streamed, open_source
 from ..write_labels import check_replaceable, write_labels
 from .fingerprint import Fingerprint
-from .inputs import Inputs
+from .inputs import Inputs, loaded_if_small
 from .ledger import Ledger
 from .object_files import write_objects
 from .overlay import write_overlay
@@ -96,6 +96,9 @@ class Task:
     def read(self) -> None:
         with self.job.stages("Reading"):
             self.image = self._image.contents
+            if not self.is_streamed:
+                to_fit = isinstance(self.job.model, Settings)
+                self.image = loaded_if_small(self.image, to_fit=to_fit)
             self._mask_values = self._mask and self._mask.contents
             self._saved_inputs = [fingerprint.to_dict() for fingerprint in self._inputs]
 
