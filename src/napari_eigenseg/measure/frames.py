@@ -2,9 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -78,7 +77,9 @@ class _Splitter:
         if self.plan:
             plan, basins = self.plan, self.plan.basins(stack, window, clumps)
         else:
-            plan, (basins,) = survey(stack, {window: clumps}, self.may_mend)
+            plan, (basins,) = survey(
+                stack, [window], lambda work, _: [work(stack, window, clumps)], self.may_mend
+            )
         objects, is_speck = split_window(basins, plan.scale, self.split)
         starts, numbers = encode(objects)
         firsts = np.full(len(is_speck), objects.size - 1)
@@ -140,17 +141,22 @@ def _all_parts(
         boxes = grid.cover(stack, block, frames)
         yield from grid.visit_blocks(source, labels, splitter, boxes, report, splitter.halo)
         return
-    read = partial(read_classes, stack, stack.pixels_like_labels(labels, "labels"))
+
+    def visit(work: Callable[[Stack, Box, Array], Any], windows: list[Box]) -> list[Any]:
+        def on_clumps(stack: Stack, box: Box, labels: Pixels) -> Any:
+            return work(stack, box, splitter.clumps(read_classes(stack, labels, box)))
+
+        row = dict(zip(np.ndindex(len(windows)), windows, strict=True))
+        seen = dict(grid.visit_blocks(stack, labels, on_clumps, row, lambda _: progress(0)))
+        return [seen[box] for box in windows]
+
     for frame, cells in enumerate(census.cells):
         work, progress = (
             splitter,
             grid.share(report, frame / len(frames), (frame + 1) / len(frames)),
         )
         if cells:
-            cell = _cell_pixels(stack)
-            plan = survey_frame(
-                stack, frame, cells, cell, lambda box: splitter.clumps(read(box)), splitter.may_mend
-            )
+            plan = survey_frame(stack, frame, cells, _cell_pixels(stack), visit, splitter.may_mend)
             # A wider halo would cost more than the block itself.
             halo = np.minimum(plan.reach, np.maximum(np.array(block) // 2, 1))
             work = replace(splitter, plan=plan, halo=tuple(halo.tolist()))

@@ -18,11 +18,10 @@ class Likeness(NamedTuple):
     ground: float = 0
 
     @classmethod
-    def of(cls, stack: Stack, windows: dict[Box, Array]) -> "Likeness":
-        if not stack.n_channels:
-            return cls()
-        inside, outside = _samples(stack, windows)
-        if not len(inside) or not len(outside):
+    def of(cls, samples: list[list[Array]]) -> "Likeness":
+        """Fit to what `sample_sides` gives for some windows."""
+        inside, outside = map(np.concatenate, zip(*samples, strict=True))
+        if not inside.size or not outside.size:
             return cls()
         ground = np.median(outside, axis=0)
         contrast = np.median(inside, axis=0) - ground
@@ -53,15 +52,16 @@ def _tiles(stack: Stack, box: Box) -> list[tuple[Box, tuple[slice, ...]]]:
     return [(tile, tile.core(tuple(np.subtract(tile.start, box.start)))) for tile in tiles]
 
 
-def _samples(stack: Stack, windows: dict[Box, Array]) -> list[Array]:
+def sample_sides(stack: Stack, box: Box, clumps: Array, n_windows: int) -> list[Array]:
     """Return (n, channel) values from the class, and from the rest."""
-    size = sum(map(np.count_nonzero, windows.values()))
-    totals = size, sum(clumps.size for clumps in windows.values()) - size
+    if not stack.n_channels:
+        return [np.empty((0, 0))] * 2
+    size = np.count_nonzero(clumps)
+    strides = [total * n_windows // _SAMPLE + 1 for total in (size, clumps.size - size)]
     sides: list[list[Array]] = [[], []]
-    for box, clumps in windows.items():
-        for tile, place in _tiles(stack, box):
-            values, part = stack.read([tile]).reshape(stack.n_channels, -1), clumps[place] != 0
-            for side, chosen, total in zip(sides, (part, ~part), totals, strict=True):
-                side.append(values[:, np.flatnonzero(chosen)[:: total // _SAMPLE + 1]].T)
+    for tile, place in _tiles(stack, box):
+        values, part = stack.read([tile]).reshape(stack.n_channels, -1), clumps[place] != 0
+        for side, chosen, stride in zip(sides, (part, ~part), strides, strict=True):
+            side.append(values[:, np.flatnonzero(chosen)[::stride]].T)
     joined = (np.concatenate(side, dtype=float) for side in sides)
     return [rows[np.isfinite(rows).all(axis=1)] for rows in joined]

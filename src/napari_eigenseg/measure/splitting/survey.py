@@ -11,10 +11,13 @@ from ...utils.threads import map_threaded
 from ...utils.types import Array
 from ..grid import box_shape
 from .graph import PIXELS, misfits
-from .likeness import Likeness
+from .likeness import Likeness, sample_sides
 from .mending import first_radius, solid_bodies, speckle_blur
 from .merging import Scale, radius_of
 from .window import Basins, cut_finely, depths, join_basins
+
+# Gives what some work on a stack, a box and its clumps does, for each of the boxes.
+Visit = Callable[[Callable[[Stack, Box, Array], Any], list[Box]], list[Any]]
 
 _RAGGED = 0.5  # the regularity under which a class may be speckle
 _REGULAR = 0.1  # the misfit at which a piece counts for 1/e of an ellipse
@@ -54,7 +57,7 @@ def survey_frame(
     frame: int,
     cells: dict[Zyx, int],
     pixels: int,
-    read_clumps: Callable[[Box], Array],
+    visit: Visit,
     may_mend: bool,
 ) -> Plan:
     """Survey windows where the class lies. They grow from ``pixels`` until the objects fit."""
@@ -66,20 +69,22 @@ def survey_frame(
         shape = box_shape(stack, pixels)
         corners = np.unique(starts[chosen] // shape * shape, axis=0).tolist()
         boxes = [Box(frame, tuple(corner), shape).within(stack) for corner in corners]
-        windows = dict(zip(boxes, _each(read_clumps, boxes), strict=True))
-        plan = survey(stack, windows, may_mend)[0]
+        plan = survey(stack, boxes, visit, may_mend)[0]
         pixels, count = 4 * pixels, max(count // 4, 2)
         if plan.cut_share <= _MOST_CUT or pixels > _LARGEST_WINDOW:
             return plan
 
 
-def survey(stack: Stack, windows: dict[Box, Array], may_mend: bool) -> tuple[Plan, list[Basins]]:
-    """Return a plan from the clumps of some windows, and the basins that it gives in them."""
+def survey(
+    stack: Stack, boxes: list[Box], visit: Visit, may_mend: bool
+) -> tuple[Plan, list[Basins]]:
+    """Return a plan from some windows, and the basins that it gives in them."""
     steps, dimensions = np.array(stack.spacing), 3 if stack.shape[1] > 1 else 2
     steps[0] = steps[0] if dimensions == 3 else steps[1:].min()
-    spacing, likeness = steps / steps.min(), Likeness.of(stack, windows)
-    boxes, masks = [*windows], [*windows.values()]
-    images = _each(lambda box, clumps: likeness(stack, box, clumps), boxes, masks)
+    spacing = steps / steps.min()
+    likeness = Likeness.of(visit(partial(sample_sides, n_windows=len(boxes)), boxes))
+    seen = visit(lambda stack, box, clumps: (clumps, likeness(stack, box, clumps)), boxes)
+    masks, images = map(list, zip(*seen, strict=True))
 
     def trial(sigma: float) -> tuple[Plan, list[Basins]]:
         solids = _each(lambda clumps: solid_bodies(clumps, sigma, spacing), masks)
