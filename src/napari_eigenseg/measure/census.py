@@ -15,7 +15,7 @@ from .runs import Packed
 
 class Census(NamedTuple):
     labels: Any  # if they were lazy, a packed copy, so that they are computed only once
-    only_label: int | None  # if they are a mask
+    only_label: int | None  # if no class is given, and they are a mask
     has_class: bool
     searched: Array  # the pixels of each frame that count towards a density
     cells: list[dict[Zyx, int]]  # for each frame, the class's pixels by the start of a small box
@@ -23,7 +23,7 @@ class Census(NamedTuple):
 
 class _Count(NamedTuple):
     packed: Packed | None
-    values: set[int]  # two of those beside 0 tell objects from a mask
+    values: set[int]  # the highest, and with no class the lowest, to tell objects from a mask
     has_class: bool
     searched: int
     cells: dict[Zyx, int]
@@ -46,9 +46,9 @@ def take_census(
     for box in boxes.values():
         searched[box.frame] += counts[box].searched
         cells[box.frame] |= counts[box].cells
-    if packed := {box: (count.packed, None) for box, count in counts.items() if count.packed}:
-        labels = lazy_labels(stack, block, packed)
     values = set().union(*(count.values for count in counts.values()))
+    if packed := {box: (count.packed, None) for box, count in counts.items() if count.packed}:
+        labels = lazy_labels(stack, block, packed, np.min_scalar_type(max(values, default=0)))
     has_class = any(count.has_class for count in counts.values())
     return Census(labels, values.pop() if len(values) == 1 else None, has_class, searched, cells)
 
@@ -85,9 +85,8 @@ def _count(
 ) -> _Count:
     classes = whole_numbers(np.asarray(labels.fetch(box.selection)[0]))
     is_class = classes == label if label else classes != 0
-    values = set()
-    if not label and (most := int(classes.max())):
-        values = {most, int(classes.min(where=is_class, initial=most))}
+    most = int(classes.max())
+    values = {most, most if label else int(classes.min(where=is_class, initial=most))} - {0}
     has_class, searched = is_class.any(), classes.size
     if not zero_is_background:
         searched = int(np.count_nonzero(classes))

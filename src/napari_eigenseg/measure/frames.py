@@ -123,12 +123,15 @@ def number_objects(
         tallies.append([searched, is_kept.sum(), *dropped.sum(axis=1)])
         earlier += is_kept.sum()
     if splitter.is_lazy:
-        return grid.lazy_labels(stack, _block(stack), blocks), np.array(tallies)
+        return grid.lazy_labels(stack, _block(stack), blocks, np.uint32), np.array(tallies)
     objects = np.empty(stack.label_shape, np.uint32)
     frames = stack.like_labels(objects, "objects")
-    map_threaded(
-        lambda box: np.copyto(frames[box.selection], Packed.unpack(*blocks[box])), [*blocks]
-    )
+
+    def paint(box: Box) -> None:
+        runs, numbers = blocks[box]
+        frames[box.selection] = runs.unpack(numbers, np.uint32)
+
+    map_threaded(paint, [*blocks])
     return objects, np.array(tallies)
 
 

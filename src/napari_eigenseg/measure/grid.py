@@ -6,6 +6,7 @@ They depend on the image's shape alone, so labels in memory and lazy ones give t
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 from uuid import uuid4
 
@@ -71,7 +72,9 @@ def without_image(stack: Stack) -> Stack:
     return replace(stack.raw(), pixels=JoinedPixels(), is_lazy=False)
 
 
-def lazy_labels(stack: Stack, shape: Zyx, blocks: Mapping[Box, tuple[Packed, Array | None]]) -> Any:
+def lazy_labels(
+    stack: Stack, shape: Zyx, blocks: Mapping[Box, tuple[Packed, Array | None]], dtype: Any
+) -> Any:
     """Return a Dask array of the labels' shape, from the arguments of `Packed.unpack`."""
     import dask.array as da  # work in memory does without it
 
@@ -80,10 +83,14 @@ def lazy_labels(stack: Stack, shape: Zyx, blocks: Mapping[Box, tuple[Packed, Arr
     for box, block in blocks.items():
         holder[box.frame, *np.floor_divide(box.start, shape)] = block
     frames = da.from_array(holder, 1, name=False).map_blocks(
-        _unpack, chunks=chunks, meta=np.empty((0,) * 4, np.uint32), name=f"labels-{uuid4().hex}"
+        partial(_unpack, dtype),
+        chunks=chunks,
+        meta=np.empty((0,) * 4, dtype),
+        name=f"labels-{uuid4().hex}",
     )
     return arrange(frames, "TZYX", label_axes(stack.axes))
 
 
-def _unpack(holder: Array) -> Array:
-    return Packed.unpack(*holder.item())[None]
+def _unpack(dtype: Any, holder: Array) -> Array:
+    packed, numbers = holder.item()
+    return np.asarray(packed.unpack(numbers, dtype)[None])

@@ -1,7 +1,7 @@
 """Labels as runs of equal values, in the order of their flat indices."""
 
 import zlib
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -27,12 +27,11 @@ class Packed(NamedTuple):
         """The runs' values, and their lengths."""
         return np.frombuffer(zlib.decompress(self.data), np.uint32).reshape(2, -1)
 
-    def unpack(self, numbers: Array | None = None) -> Array:
+    def unpack(self, numbers: Array | None, dtype: Any) -> Array:
         """Return the labels, or the entry of ``numbers`` for each."""
         values, lengths = self.runs
-        return np.repeat(values if numbers is None else numbers[values], lengths).reshape(
-            self.shape
-        )
+        values = values if numbers is None else numbers[values]
+        return np.repeat(values.astype(dtype), lengths).reshape(self.shape)
 
 
 def encode(labels: Array) -> tuple[Array, Array]:

@@ -32,8 +32,9 @@ class Stains:
         """Return (stain, ...) decadic densities. They are not clipped, so means have no bias."""
         vectors = np.array([_ABSORBANCES[name] for name in self.names])
         inverse = np.linalg.pinv(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
-        absorbed = optical_density(rgb / self.white[:, None, None, None]) / np.log(10)
-        return np.asarray(np.einsum("cs,c...->s...", inverse, absorbed))
+        absorbed = optical_density(rgb / self.white.astype(rgb.dtype)[:, None, None, None])
+        weights = (inverse / np.log(10)).astype(rgb.dtype)
+        return np.asarray(np.einsum("cs,c...->s...", weights, absorbed))
 
 
 def find_stains(stack: Stack, mixture: str) -> Stains | None:
