@@ -104,7 +104,7 @@ def _describe(
             raise ValueError("some of its planes are missing")
         shape = (-(-height // shrink), -(-width // shrink), *samples)
         chunks = (*(min(size, _CHUNK_SIDE) for size in shape[:2]), *samples)
-        read = partial(_read, path, planes, corner, dtype)
+        read = partial(_read, path.absolute(), planes, corner, dtype)
         levels.append(Planes(path, numbers, shape, dtype, read, chunks))
     axes = "".join(_PLANE_AXES[axis] for axis in along) + ("YXS" if samples else "YX")
     used = [names[at] if 0 <= at < len(names) else None for at in along.get("C", ())]

@@ -41,7 +41,7 @@ def _describe(path: Path, number: int, place: Mapping[str, int]) -> Stored:
         loops = _loops(image)
         numbers = in_order([*loops.values()])
         numbers = np.asarray(numbers[tuple(place.get(axis, slice(None)) for axis in loops)])
-        read = partial(_read, path, number)
+        read = partial(_read, path.absolute(), number)
         planes = Planes(path, numbers, image.frames.frame_shape, image.dtype, read)
         dims = [dim for dim in (*loops, *image.frames.frame_dims) if dim not in place]
         axes = "".join("C" if dim in _WAVELENGTHS else dim[0] for dim in dims)

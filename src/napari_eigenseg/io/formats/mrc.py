@@ -35,7 +35,7 @@ def _describe(path: Path) -> Stored:
         sizes = [float(f"{file.voxel_size.item()[axis - 1]:.6g}") for axis in order]
     # Programs write exactly 1 Å where they do not know.
     steps = {} if sizes[0] == 1 else dict(zip("XYZ", sizes, strict=True))
-    planes = Planes(path, in_order(shape[:-2]), shape[-2:], dtype, partial(_read, path))
+    planes = Planes(path, in_order(shape[:-2]), shape[-2:], dtype, partial(_read, path.absolute()))
     microns = {axis: in_microns(size, "angstrom") for axis, size in steps.items()}
     return Stored([planes], "TZYX"[-len(shape) :], microns)
 

@@ -48,7 +48,7 @@ def _describe(path: Path, place: Mapping[str, int]) -> Stored:
         if "T" in outer:
             frames = numbers[tuple(slice(_TIMED_FRAMES) if a == "T" else 0 for a in outer)]
             steps["T"] = _time_step(file, frames.tolist())
-        read = partial(_read, path, shape, file.is_rgb)
+        read = partial(_read, path.absolute(), shape, file.is_rgb)
         planes = Planes(path, numbers, shape, file.dtype, read)
         return Stored([planes], outer + inner, steps, [each.channel.name for each in channels])
 

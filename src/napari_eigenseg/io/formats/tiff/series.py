@@ -39,7 +39,7 @@ def scenes(path: Path) -> list[Scene]:
         # Micro-Manager's index holds good even where its OME-XML was left unfinished.
         if file.is_ome and not (file.is_mmstack and file.series[0].kind == "mmstack"):
             with suppress(ElementTree.ParseError):  # tifffile then reads it as a plain TIFF
-                if found := _ome_scenes(path, OmeXml(path, str(file.ome_metadata))):
+                if found := _ome_scenes(path, OmeXml(path.absolute(), str(file.ome_metadata))):
                     return found
         numbered = [*enumerate(_all_series(file))]
         overviews = _scn_overviews(file.pages.first.description) if file.is_scn else set()
@@ -74,7 +74,7 @@ def _ome_scenes(path: Path, ome: OmeXml) -> list[Scene]:
     return [
         Scene(
             image.get("Name", ""),
-            partial(_describe, path, partial(_open_ome_image, path, ome, image), {}),
+            partial(_describe, path, partial(_open_ome_image, path.absolute(), ome, image), {}),
             ome.files(image),
         )
         for image in held
@@ -94,7 +94,7 @@ def _scn_overviews(xml: str) -> set[str | None]:
 
 
 def _scenes_of_companion(path: Path) -> list[Scene]:
-    ome = OmeXml(path, path.read_bytes())
+    ome = OmeXml(path.absolute(), path.read_bytes())
     firsts = dict.fromkeys(file for image in ome.images for file in ome.plane_files(image)[:1])
     found = (scene for file in firsts if file != path for scene in scenes(file))
     return [*{(scene.name, scene.files): scene for scene in found}.values()]
@@ -109,7 +109,9 @@ def _scenes_of(path: Path, number: int, series: TiffPageSeries) -> Iterator[Scen
             pages = [series[at] for at in _page_numbers(series, place).ravel().tolist()]
             files = [*dict.fromkeys(Path(p.parent.filehandle.path) for p in pages if p)]
         if path.resolve() in map(Path.resolve, files):
-            opening = partial(_describe, path, partial(_open_series, path, number), place)
+            opening = partial(
+                _describe, path, partial(_open_series, path.absolute(), number), place
+            )
             yield Scene(name or series.name, opening, tuple(files))
 
 
