@@ -101,6 +101,12 @@ def count_classes(
     return take_census(stack, labels, label, _block(stack), cell, zero_is_background, report)
 
 
+def persisted(stack: Stack, labels: Any, report: Report) -> Any:
+    """Compute lazy labels into packed blocks in memory, and return those as a Dask array."""
+    block = _block(stack)
+    return take_census(stack, labels, 1, block, block, False, report).labels.astype(labels.dtype)
+
+
 def number_objects(
     stack: Stack, census: Census, rule: ObjectRule, report: Report
 ) -> tuple[Any, Array]:

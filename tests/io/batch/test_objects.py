@@ -13,10 +13,12 @@ from experiments import write_marked_nuclei
 from numpy.testing import assert_allclose, assert_array_equal
 from pandas.testing import assert_frame_equal
 from PIL import Image
-from scenes import discs
+from scenes import discs, noisy
 from scipy import ndimage as ndi
 
-from napari_eigenseg import load_model, read_image, run_batch
+from napari_eigenseg import fit, load_model, read_image, run_batch
+from napari_eigenseg.arrays import limits
+from napari_eigenseg.measure import grid
 
 FIT = ["wells", "-k", "2", "--channel", "DAPI"]
 RULE = ["--objects", "2", "--ring", "1.5", "--positive", "mean_GFP > 500"]
@@ -113,3 +115,32 @@ def test_label_files_alone_are_split_and_a_bad_one_is_named():
     objects = pd.read_csv("out/objects.csv")
     assert (len(objects), objects["unit"][0]) == (7, "px")
     assert objects.filter(like="mean").empty
+
+
+def test_a_slide_streams_to_the_same_files_on_a_cluster(cluster, monkeypatch):
+    image = (200 * noisy(np.tile(discs(9), (3, 4)), 0.02) + 20).astype(np.uint8)
+    tifffile.imwrite("slide.tif", image, tile=(128, 128))
+    fit([image], 2).with_objects(2, ring=2).save("model.json")
+    monkeypatch.setattr(grid, "BLOCK_PIXELS", 256**2)
+    command = "apply", "model.json", "slide.tif", "--outlines", "qupath", "-o"
+    assert eigenseg(*command, "whole").exit_code == 0
+    monkeypatch.setattr(limits, "LARGE", 1000)
+    outcome = eigenseg(*command, "streamed", "--scheduler", cluster.scheduler_address)
+    assert "108 objects are in" in outcome.output
+    for name in ("objects.csv", "counts.csv", "slide.objects.geojson"):
+        assert Path("streamed", name).read_bytes() == Path("whole", name).read_bytes()
+    for name in ("slide.objects.ome.tif", "slide.labels.ome.tif"):
+        assert_array_equal(read_image(f"streamed/{name}").data, read_image(f"whole/{name}").data)
+
+
+def test_images_with_other_columns_and_odd_names_share_the_table():
+    Path("theirs").mkdir()
+    images = {"=a,b": np.where(discs(2), np.nan, 1), "rgb": np.dstack([discs(2) * 9.0] * 3)}
+    for name, image in images.items():
+        tifffile.imwrite(f"{name}.tif", image, photometric="rgb" if name == "rgb" else None)
+        tifffile.imwrite(f"theirs/{name}.tif", discs(2).astype(np.uint8))
+    eigenseg("measure", "=a,b.tif", "rgb.tif", "--labels", "theirs", "-o", "out")
+    objects = pd.read_csv("out/objects.csv", keep_default_na=False, dtype=str)
+    assert objects["image"].tolist() == ["'=a,b", "'=a,b", "rgb", "rgb"]
+    assert objects["mean_red"].tolist() == ["", "", "9.0", "9.0"]
+    assert objects["mean_channel 1"].tolist() == [""] * 4

@@ -25,13 +25,14 @@ def outline_ending(program: str | None) -> str | None:
 
 def write_objects(found: Objects, image: Micrograph, labels_path: Path, rows_path: Path) -> Record:
     """Write one image's objects, and return what its record must hold for `write_tables`."""
-    stack, counts = found.stack, found.counts
+    stack, table, counts = found.stack, found.table, found.counts
     write_labels(labels_path, found.labels, stack.axes, stack.given_spacing, like=image)
     # Images with and without a spacing may share the table, and scikit-image's names have no unit.
-    table = found.table.copy(deep=False)
-    table["unit"] = "µm" if stack.is_calibrated else "px"
-    with replacing(rows_path) as draft:
-        table.to_csv(draft, index=False, header=False)
+    line = "%s," * table.shape[1] + ("µm\n" if stack.is_calibrated else "px\n")
+    with replacing(rows_path) as draft, draft.open("w", encoding="utf-8") as file:
+        # The same text as pandas writes, in half the time.
+        rows = table.itertuples(index=False, name=None)
+        file.writelines((line % row).replace("nan", "") for row in rows)
     totals = counts.sum()
     numbers = {
         "Objects": totals["objects"] / len(counts),
@@ -39,7 +40,11 @@ def write_objects(found: Objects, image: Micrograph, labels_path: Path, rows_pat
     }
     if found.rule.positive and totals["objects"]:
         numbers["Positive objects (%)"] = 100 * totals["positive"] / totals["objects"]
-    return {"object_columns": list(table), "counts": counts.to_dict("records"), "numbers": numbers}
+    return {
+        "object_columns": [*table, "unit"],
+        "counts": counts.to_dict("records"),
+        "numbers": numbers,
+    }
 
 
 def write_tables(

@@ -9,6 +9,7 @@ from ...arrays.axes import label_axes
 from ...arrays.dask_compute import load
 from ...arrays.micrograph import Micrograph
 from ...arrays.stack import Stack
+from ...measure.frames import persisted
 from ...measure.objects import Objects
 from ...measure.tables import RunningTable, measure_classes
 from ...model.legend import Legend, style_of
@@ -121,6 +122,10 @@ class Task:
                 result = label_now(cut_all(request, request.fit(stages), stages)[0], stages)
             if not self.is_streamed:
                 result.labels = load(result.labels, partial(progress, ""))
+            elif job.rule or job.outline_ending:  # which would each work the labels out anew
+                result.labels = persisted(
+                    result.labeller.stack, result.labels, partial(progress, "")
+                )
         self.result = result
         if job.rule:  # here, so that a rule which does not suit the image costs no earlier results
             with job.stages("Finding objects"):
