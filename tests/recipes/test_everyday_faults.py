@@ -139,6 +139,13 @@ def test_an_empty_well_has_one_class_and_no_objects(kind, k):
     assert "only noise" in result.verdict().finding
 
 
+def test_a_close_up_of_soft_phases_is_not_taken_for_uneven_light():
+    field = ndi.gaussian_filter(np.random.default_rng(13).normal(size=(128, 128)), 22)
+    field = (field - field.mean()) / field.std()
+    result = segment(noisy(100 + 30 * np.tanh(1.5 * field) + 8 * (field > 0), 2), 2)
+    assert matched_iou(1 + (field > 0), result.labels) > 0.98
+
+
 def test_one_faint_cell_is_no_empty_well():
     cell = disc((1200, 1200), (900, 300), 25)
     assert iou(segment(camera(45.0 * cell), 2).labels == 2, cell) > 0.8

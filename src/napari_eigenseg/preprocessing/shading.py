@@ -22,6 +22,7 @@ _GROUND = 0.3  # of the pixels, at least, must be background
 _NOISE_PER_QUANTILE = 2.6  # Gaussian σ, over the `_GROUND` quantile of its absolute values
 _STANDS_OUT = 4  # σ of the background
 _HARMFUL = 0.4  # of the objects' contrast; a trend of half of it puts background among them
+_EVIDENT = 1 / 3  # of the scatter about one level; a surface that follows objects leaves more
 _BINS = 6  # along T or Z; so few that most hold whole objects, and not just their tips
 _FADED = 0.6  # of the strongest signal; at half of it, objects drop under the threshold
 
@@ -36,6 +37,7 @@ class Shading:
     fading: Array  # (T or Z, power, channel): the logarithm of the signal's strength
     level: Array  # (channel,): the mean background
     swing: float  # of the background, relative to its largest value
+    is_evident: bool  # the surface fits far better than one level, as it cannot by chance
     is_harmful: bool  # left alone, it would change the labels
 
     def __call__(self, values: Array, boxes: Sequence[Box]) -> None:
@@ -107,6 +109,7 @@ def fit_shading(sample: Sample, shape: tuple[int, ...]) -> Shading | None:
         fading,
         level=background.mean(axis=0),
         swing=float(np.ptp(background, axis=0).max() / (np.abs(background).max() + 1e-300)),
+        is_evident=bool(noise < _EVIDENT * even_noise),
         is_harmful=bool(fading.any() or trend > _HARMFUL * contrast),
     )
 

@@ -142,8 +142,9 @@ class Survey:
         before, after = self.signs, self.flattened.signs
         if harmful[0].fading.any() or not (before and after):
             return True
-        # With neither an even ground nor clearer classes, the surface has followed a large object.
-        return after.ground.is_even or after.separation > before.separation
+        # Unless the classes get clearer, the surface may have followed large objects.
+        is_light = after.ground.is_even and all(shading.is_evident for shading in harmful)
+        return is_light or after.separation > before.separation
 
     @cached_property
     def _called_for(self) -> str | None:
