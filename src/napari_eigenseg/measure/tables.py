@@ -83,9 +83,9 @@ class RunningTable:
         self._seen: dict[Box, list[Array]] = {}
         self.labels = visit_in_passing(stack, labels, _add_up, self._seen)
 
-    def finish(self, written: Any, legend: Legend | None, report: Report) -> "DataFrame":
+    def finish(self, written: Any, legend: Legend | None) -> "DataFrame":
         if len(self._seen) < self.labels.npartitions:  # the sums stayed on a cluster's workers
-            return measure_classes(self._stack, written, legend, report)
+            return measure_classes(self._stack, written, legend)
         sums = [part for block in sorted(self._seen) for part in self._seen[block]]
         return _tabulate(self._stack, sums, legend)
 

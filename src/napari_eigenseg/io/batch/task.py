@@ -1,4 +1,4 @@
-"""One image's way through a batch: read, label, then write and measure."""
+"""One image's way through a batch: read, label and measure, then write."""
 
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -18,7 +18,7 @@ from ...pipeline.model import Model
 from ...pipeline.request import Request
 from ...pipeline.result import Result, announce, cut_all, label_now
 from ...settings import Settings
-from ...utils.progress import Progress, Stages, ignore
+from ...utils.progress import Progress, Stages
 from ..export.outlines import write_outlines
 from ..masks import read_mask
 from ..read import read_stored
@@ -126,7 +126,14 @@ class Task:
                 result.labels = persisted(
                     result.labeller.stack, result.labels, partial(progress, "")
                 )
-        self.result = result
+        self.result, self.image = result, self.image.with_axes(result.labeller.stack.axes)
+        # A model's stack has the model's spacing, and tables need the image's own.
+        self._stack = Stack.of(self.image, spacing=inputs.spacing)
+        if isinstance(job.model, Model):
+            self._stack = job.model.signature.in_its_colours(self._stack)
+        if not self.is_streamed:  # here, since the one thread that writes has enough to do
+            with job.stages("Measuring"):
+                self._table = measure_classes(self._stack, result.labels, job.legend)
         if job.rule:  # here, so that a rule which does not suit the image costs no earlier results
             with job.stages("Finding objects"):
                 options = {} if isinstance(job.model, Model) else asdict(job.rule)
@@ -139,12 +146,7 @@ class Task:
         self.job.ledger.begin(self.name, self.source, self._saved_inputs)
 
     def finish(self, progress: Progress | None = None) -> None:
-        job, result = self.job, self.result
-        image = self.image.with_axes(result.labeller.stack.axes)
-        # A model's stack has the model's spacing, and tables need the image's own.
-        stack = Stack.of(image, spacing=job.inputs.spacing)
-        if isinstance(job.model, Model):
-            stack = job.model.signature.in_its_colours(stack)
+        job, result, image, stack = self.job, self.result, self.image, self._stack
         running = RunningTable(stack, result.labels) if self.is_streamed else None
         with job.stages("Writing"):
             self.labels_path.parent.mkdir(parents=True, exist_ok=True)
@@ -165,10 +167,10 @@ class Task:
             )
             thumbnail = job.ledger.thumbnail_path(self.name)
             write_overlay(self.overlay_path, thumbnail, image, labels, job.legend)
-        findings: Record = {}
-        with job.stages("Measuring"):
-            measure = running.finish if running else partial(measure_classes, stack)
-            findings["table"] = measure(labels.data, job.legend, ignore).to_dict("records")
+        if running:
+            with job.stages("Measuring"):
+                self._table = running.finish(labels.data, job.legend)
+        findings: Record = {"table": self._table.to_dict("records")}
         with job.stages("Writing"):
             if self.objects:
                 rows_path = job.ledger.object_rows_path(self.name)
