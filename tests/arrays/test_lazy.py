@@ -120,7 +120,7 @@ def test_a_whole_slide_is_never_loaded():
     assert peak < 500e6
     assert "3 classes" in repr(result)
     with pytest.raises(ValueError, match=r"19,074,908,160"):
-        result.objects(2)
+        segment(image, target="regions")
 
 
 def test_regions_and_objects_of_a_small_lazy_image():
