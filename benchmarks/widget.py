@@ -68,15 +68,18 @@ class Window:
         self.viewer = napari.Viewer()
         self.widget = self.viewer.window.add_plugin_dock_widget("napari-eigenseg", "Segment")[1]
 
-    @property
-    def dock(self):
-        return self.viewer.window.dock_widgets["Spectrum (napari-eigenseg)"]
+    def clear(self):
+        from qtpy.QtOpenGLWidgets import QOpenGLWidget
+
+        for canvas in self.widget.native.window().findChildren(QOpenGLWidget):
+            canvas.makeCurrent()  # or version 0.1.0 crashes
+        self.widget.preview.box.value = False
+        self.viewer.layers.clear()
 
     def open(self, pixels):
         from common import K
 
-        self.widget.preview.box.value = False
-        self.viewer.layers.clear()
+        self.clear()
         self.viewer.add_image(pixels, contrast_limits=(0, 255))
         self.widget.configure(n_classes=K)
         idle(0.6)
@@ -174,8 +177,9 @@ def time_verdict(window, name, pixels):
     """From the labels' arrival, until the dock has its verdict."""
 
     def wait(_):
-        dock = window.dock
-        while not dock.advice_button.isEnabled() and (dock.judge.job or dock._pause.isActive()):
+        while not (notes := window.viewer.layers[-1].metadata["eigenseg"]).get("verdict"):
+            if getattr(notes.get("state"), "verdict", None):
+                return
             idle(0.002)
 
     window.open(pixels)
@@ -241,7 +245,7 @@ def main(what, sizes, wait):
             if what == "strokes" and len(pixels) <= 2048 and not lazy:
                 time_verdict(window, name, pixels)
             time_strokes(window, name, pixels, lazy, "learned" if what == "learned" else None)
-    window.viewer.layers.clear()  # or the widget would ask about the strokes
+    window.clear()  # or the widget would ask about the strokes
     window.viewer.close()
 
 
