@@ -218,8 +218,10 @@ def _unlabelled(stacks: Sequence[Stack], rng: np.random.Generator) -> Array:
             # A Latin hypercube, so that the patches are even along every axis.
             count = max(_PATCHES // len(stacks), 4)
             shape = np.minimum((1, 1, _PATCH_SIDE, _PATCH_SIDE), stack.shape)
-            strata = rng.permuted(np.tile(np.arange(count), (4, 1)), axis=1).T
-            starts = (strata + rng.random(strata.shape)) / count * (stack.shape - shape + 1)
+            # A lone image's stay put, or each stroke would wait for other windows' tokens.
+            fixed = rng if stacks[1:] else np.random.default_rng(0)
+            strata = fixed.permuted(np.tile(np.arange(count), (4, 1)), axis=1).T
+            starts = (strata + fixed.random(strata.shape)) / count * (stack.shape - shape + 1)
             places = np.resize(starts.astype(int), (share, 4)) + rng.integers(0, shape, (share, 4))
         found.append(np.insert(places, 0, image, axis=1))
     return np.vstack(found)
