@@ -116,6 +116,15 @@ def test_a_clump_with_small_gaps_gives_each_disc(side, radius, pitch, is_hexagon
     assert f1(truth, segment(truth > 0, 2).objects(2)) == 1
 
 
+def test_nuclei_with_several_nucleoli_stay_whole():
+    rng, (y, x) = np.random.default_rng(0), np.indices((54, 54)) - 27
+    nucleoli = rng.uniform(-7.3, 7.3, (6, 6, 3, 2, 1, 1))
+    is_clear = (np.hypot(y - nucleoli[..., 0, :, :], x - nucleoli[..., 1, :, :]) > 4).all(axis=2)
+    mask = np.hstack(np.hstack(is_clear & (np.hypot(y / 1.15, x * 1.15) < 18)))
+    image = noisy(ndi.gaussian_filter(0.6 * mask + 0.4 * ndi.binary_fill_holes(mask), 1), 0.04)
+    assert find_objects(mask, image).labels.max() == 36
+
+
 def test_splitting_of_lobed_objects_can_be_weakened_or_turned_off():
     lobed = np.hstack(
         [

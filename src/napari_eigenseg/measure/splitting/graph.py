@@ -9,9 +9,9 @@ from ...utils.types import Array
 
 # The columns of a piece. All are sums, so pieces join by adding, but for the last, a maximum.
 PIXELS, Z, Y, X, ZZ, YY, XX, ZY, ZX, YX = range(10)
-LIKENESS, LIKENESS_SQUARED, SLOPE, RIM, RIM_SLOPE, CUT_OFF, PEAK = range(10, 17)
+LIKENESS, LIKENESS_SQUARED, RIM, CUT_OFF, PEAK = range(10, 15)
 # The columns of a seam, likewise. Its sums are weighted by the areas of its pixels' faces.
-AREA, SEAM_LIKENESS, SEAM_SLOPE, IN_HOLE, SADDLE = range(5)
+AREA, SEAM_LIKENESS, SADDLE = range(3)
 
 
 class Graph(NamedTuple):
@@ -58,21 +58,18 @@ def build_graph(
     basins: Array,
     count: int,
     clumps: Array,
-    mask: Array,
     distances: Array,
     likeness: Array,
     spacing: Array,
 ) -> Graph:
-    """``likeness`` has been blurred with a σ of 1."""
-    slopes = _slopes(likeness, (2 / spacing).astype(np.float32))  # a sharp edge's slope is 1.6
     pieces, faces = np.zeros((count + 1, PEAK + 1)), spacing.prod() / spacing
-    _add_pixels(pieces, basins, distances, likeness, slopes)
+    _add_pixels(pieces, basins, distances, likeness)
     differs = np.zeros((3, *basins.shape), bool)  # from the next pixel along each axis
     for axis in range(0 if len(basins) > 1 else 1, 3):
         layers = np.moveaxis(basins, axis, 0)
         np.not_equal(layers[:-1], layers[1:], out=np.moveaxis(differs[axis], axis, 0)[:-1])
         pieces[:, CUT_OFF] += faces[axis] * np.bincount(layers[[0, -1]].ravel(), None, count + 1)
-    flat = (values.ravel() for values in (basins, clumps, mask, distances, likeness, slopes))
+    flat = (values.ravel() for values in (basins, clumps, distances, likeness))
     strides = np.array([basins[0].size, basins.shape[2], 1])
     ends, seams = _add_faces(pieces, np.flatnonzero(differs), strides, faces, *flat)
     pieces[0] = 0
@@ -80,27 +77,7 @@ def build_graph(
 
 
 @compiled
-def _slopes(values: Array, reach: Array) -> Array:
-    depth, height, width = values.shape
-    slopes, padded = np.empty_like(values), np.empty(width + 2, np.float32)
-    for z in range(depth):
-        for y in range(height):
-            front, back = values[max(z - 1, 0), y], values[min(z + 1, depth - 1), y]
-            above, below = values[z, max(y - 1, 0)], values[z, min(y + 1, height - 1)]
-            for x in range(width):
-                padded[x + 1] = values[z, y, x]
-            padded[0], padded[-1] = padded[1], padded[-2]
-            for x in range(width):
-                dz, dy = (back[x] - front[x]) * reach[0], (below[x] - above[x]) * reach[1]
-                dx = (padded[x + 2] - padded[x]) * reach[2]
-                slopes[z, y, x] = np.sqrt(dz * dz + dy * dy + dx * dx)
-    return slopes
-
-
-@compiled
-def _add_pixels(
-    pieces: Array, basins: Array, distances: Array, likeness: Array, slopes: Array
-) -> None:
+def _add_pixels(pieces: Array, basins: Array, distances: Array, likeness: Array) -> None:
     depth, height, width = basins.shape
     for z in range(depth):
         for y in range(height):
@@ -110,19 +87,18 @@ def _add_pixels(
                 if not label:
                     x += 1
                     continue
-                total, squares, slope, peak = 0.0, 0.0, 0.0, pieces[label, PEAK]
+                total, squares, peak = 0.0, 0.0, pieces[label, PEAK]
                 while x < width and basins[z, y, x] == label:
                     total, squares = total + likeness[z, y, x], squares + likeness[z, y, x] ** 2
-                    slope, peak = slope + slopes[z, y, x], max(peak, distances[z, y, x])
-                    x += 1
+                    peak, x = max(peak, distances[z, y, x]), x + 1
                 n, middle = float(x - first), (first + x - 1) / 2
                 moments = (
                     *(n, n * z, n * y, n * middle),
                     *(n * z * z, n * y * y, n * (middle**2 + (n * n - 1) / 12)),
                     *(n * z * y, n * z * middle, n * y * middle),
-                    *(total, squares, slope),
+                    *(total, squares),
                 )
-                for column in range(SLOPE + 1):
+                for column in range(LIKENESS_SQUARED + 1):
                     pieces[label, column] += moments[column]
                 pieces[label, PEAK] = peak
 
@@ -135,10 +111,8 @@ def _add_faces(
     faces: Array,
     basins: Array,
     clumps: Array,
-    mask: Array,
     distances: Array,
     likeness: Array,
-    slopes: Array,
 ) -> tuple[Array, Array]:
     """Add to the pieces' rims, and return the seams. ``places`` index an (axis, pixel) array."""
     # Each seam is listed under its lower label, and links to the one listed before it.
@@ -151,9 +125,8 @@ def _add_faces(
         here, face = place - axis * len(basins), faces[axis]
         there = here + strides[axis]
         if clumps[here] != clumps[there]:
-            for at in (here, there):
-                pieces[basins[at], RIM] += face
-                pieces[basins[at], RIM_SLOPE] += face * slopes[at]
+            pieces[basins[here], RIM] += face
+            pieces[basins[there], RIM] += face
             continue
         label, other = min(basins[here], basins[there]), max(basins[here], basins[there])
         seam = newest[label]
@@ -165,8 +138,6 @@ def _add_faces(
             newest[label], seams[seam] = seam, 0
         seams[seam, AREA] += face
         seams[seam, SEAM_LIKENESS] += face * (likeness[here] + likeness[there]) / 2
-        seams[seam, SEAM_SLOPE] += face * (slopes[here] + slopes[there]) / 2
-        seams[seam, IN_HOLE] += face * (1 - (mask[here] & mask[there]))
         seams[seam, SADDLE] = max(seams[seam, SADDLE], (distances[here] + distances[there]) / 2)
     return ends[:count].copy(), seams[:count].copy()
 

@@ -11,15 +11,12 @@ from ...utils.types import Array
 from ..runs import components
 from .graph import (
     AREA,
-    IN_HOLE,
     LIKENESS,
     LIKENESS_SQUARED,
     PEAK,
     PIXELS,
     SADDLE,
     SEAM_LIKENESS,
-    SEAM_SLOPE,
-    SLOPE,
     misfit,
 )
 
@@ -32,7 +29,6 @@ WEIGHTS = {
     "neck in pixels": -1.35,  # a dip of under a pixel is only the grid's roughness
     "neck": -0.63,
     "width": 0.18,
-    "crosses a hole": -0.33,
     # The pieces' sizes, beside the frame's typical object:
     "thickness": -3.3,
     "joined size": -1.1,
@@ -45,15 +41,13 @@ WEIGHTS = {
     # What the image shows:
     "dark seam": -0.8,
     "step in brightness": -1.83,
-    "seam against the texture": -2.8,
-    "edge against the texture": -0.57,  # as at a dark or a bright seam
+    "seam against the texture": -2.8,  # dark or bright
     # So that holes and shading do not cut up a lone ellipse:
     "misfit of the whole clump": -0.58,
 }
 _WIDEST = 2.5  # radius of an object over the depth of its clump: small ones lie beside large ones
 _PERFECT = 0.005  # the misfit that the grid of pixels gives an ellipse
 _NOISE = 0.003  # the least variance of the likeness, so that a flat image shows no steps
-_FAINT = 0.02  # a slope that noise alone gives
 
 
 class Scale(NamedTuple):
@@ -85,25 +79,22 @@ def _find_cues(
     squares = pieces[0, LIKENESS_SQUARED] - sums[0] * means[0] - sums[1] * means[1]
     texture = np.sqrt(max(squares / pixels, 0) + _NOISE)
     level = seam[SEAM_LIKENESS] / seam[AREA]
-    slope = seam[SEAM_SLOPE] / seam[AREA] + _FAINT
     excess = min(max(2 * np.log(radius_of(pixels, scale) / scale.radius), -1.5), 1.5)
     width = seam[AREA] if scale.dimensions == 2 else np.sqrt(seam[AREA])
     cues[0] = 1
     cues[1] = min(peak - seam[SADDLE], 1.5)
     cues[2] = np.sqrt(max(1 - (seam[SADDLE] + 0.5) / (peak + 0.5), 0))
     cues[3] = np.log(min(width / radius_of(pieces[small, PIXELS], scale), 4.4))
-    cues[4] = seam[IN_HOLE] / seam[AREA]
-    cues[5] = min(peak / scale.radius, 1)
-    cues[6] = excess * scale.regularity
-    cues[7] = max(excess, 0) * scale.regularity
-    cues[8] = 1 - scale.regularity
-    cues[9] = _shape_cue(pieces[0], scale.dimensions)
-    cues[10] = shapes[small]
-    cues[11] = shapes[large]
-    cues[12] = _arcsinh(5 * (darker - level))
-    cues[13] = _arcsinh((brighter - darker) / texture)
-    cues[14] = _arcsinh(max(darker - level, level - brighter, 0) / texture)
-    cues[15] = np.log(slope / (pieces[0, SLOPE] / pixels + _FAINT))
+    cues[4] = min(peak / scale.radius, 1)
+    cues[5] = excess * scale.regularity
+    cues[6] = max(excess, 0) * scale.regularity
+    cues[7] = 1 - scale.regularity
+    cues[8] = _shape_cue(pieces[0], scale.dimensions)
+    cues[9] = shapes[small]
+    cues[10] = shapes[large]
+    cues[11] = _arcsinh(5 * (darker - level))
+    cues[12] = _arcsinh((brighter - darker) / texture)
+    cues[13] = _arcsinh(max(darker - level, level - brighter, 0) / texture)
 
 
 @compiled

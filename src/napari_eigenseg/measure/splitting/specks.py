@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...utils.types import Array
-from .graph import CUT_OFF, LIKENESS, PIXELS, RIM, RIM_SLOPE, misfits
+from .graph import CUT_OFF, LIKENESS, PIXELS, RIM, misfits
 from .merging import Scale, radius_of
 
 _LARGEST = 0.4  # of a typical object's cross-section; what is larger is kept, whatever it is like
@@ -20,7 +20,6 @@ WEIGHTS = {
     "misfit": -1.55,
     "cut off by the image's edge": 1.6,
     "contrast": 2.45,
-    "sharpness": 0.95,
 }
 
 
@@ -44,6 +43,5 @@ def _cues(pieces: Array, radii: Array, shapes: Array, contrasts: Array, scale: S
             np.log1p(shapes / 0.01),
             pieces[:, CUT_OFF] / (pieces[:, CUT_OFF] + rim),
             np.clip(contrasts, 0, 1.1),
-            np.minimum(np.log((pieces[:, RIM_SLOPE] + 1) / rim + 0.05), 0.5),
         ]
     )

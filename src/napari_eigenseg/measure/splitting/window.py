@@ -57,7 +57,7 @@ def cut_finely(
     relief += distances / scale.radius
     clumps = clumps.astype(np.int32)
     labels, count = find_basins(relief, clumps)
-    graph = build_graph(labels, count, clumps, mask, distances, sharp, spacing)
+    graph = build_graph(labels, count, clumps, distances, sharp, spacing)
     labels *= mask
     return Basins(labels, graph)
 
