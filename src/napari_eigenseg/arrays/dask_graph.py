@@ -49,11 +49,9 @@ def lazy_layers(
     return arrange(frames, "LTZYX", "L" + label_axes(stack.axes))
 
 
-def gather(
-    stack: Stack, work: BlockWork, report: Report, *further: Pixels, halo: Zyx = (0, 0, 0)
-) -> list[Any]:
+def gather(stack: Stack, work: BlockWork, report: Report, *further: Pixels) -> list[Any]:
     """Return what ``work`` gives for each block."""
-    return list(load(_objects(stack, _blocks(stack)[1], work, further, halo), report).flat)
+    return list(load(_objects(stack, _blocks(stack)[1], work, further), report).flat)
 
 
 def stream(
@@ -61,11 +59,14 @@ def stream(
     work: BlockWork,
     boxes: Mapping[tuple[int, ...], Box],
     report: Report,
-    *further: Pixels,
-    halo: Zyx = (0, 0, 0),
+    labels: Pixels,
+    halos: tuple[Zyx, Zyx],
 ) -> Iterator[tuple[Box, Any]]:
-    """Yield each box of a grid with what ``work`` gives for it, computing a few at a time."""
-    outcomes = _objects(stack, boxes, work, further, halo)
+    """Yield each box of a grid with what ``work`` gives for it, computing a few at a time.
+
+    ``halos`` are those of the image and of the labels.
+    """
+    outcomes = _objects(stack, boxes, work, [labels], *halos)
     for place, outcome in computed_blocks(outcomes, np.ndarray.item, report):
         yield boxes[place], outcome
 
@@ -106,6 +107,7 @@ def _objects(
     work: BlockWork,
     further: Sequence[Pixels],
     halo: Zyx = (0, 0, 0),
+    further_halo: Zyx = (0, 0, 0),
 ) -> Any:
     """Return a lazy array that has one Python object for each box."""
     grid = [count + 1 for count in max(boxes)]
@@ -115,7 +117,7 @@ def _objects(
         holder.flat[0] = work(*arguments)
         return holder
 
-    name, graph = _graph(stack, halo, boxes, wrapped, further)
+    name, graph = _graph(stack, halo, boxes, wrapped, further, further_halo)
     return da.Array(graph, name, [(1,) * count for count in grid], dtype=object)
 
 
@@ -125,6 +127,7 @@ def _graph(
     boxes: Mapping[tuple[int, ...], Box],
     work: BlockWork,
     further: Sequence[Pixels],
+    further_halo: Zyx = (0, 0, 0),
 ) -> tuple[str, HighLevelGraph]:
     name, bare = f"eigenseg-{uuid.uuid4().hex}", replace(stack, pixels=JoinedPixels(), mask=None)
     sources = (stack.pixels, stack.mask, *further)
@@ -142,7 +145,8 @@ def _graph(
         shared = Delayed(key, HighLevelGraph.from_collections(key, {key: task}, arrays))
         tasks, arrays = {}, [*arrays, shared]
     for place, box in boxes.items():
-        parts = (_part(source, box.grown(halo).within(stack)) for source in sources)
+        parts = [_part(source, box.grown(halo).within(stack)) for source in sources[:2]]
+        parts += [_part(source, box.grown(further_halo).within(stack)) for source in further]
         tasks[name, *place] = Task((name, *place), _run, TaskRef(key), box, *parts)
     return name, HighLevelGraph.from_collections(name, tasks, arrays)
 

@@ -32,6 +32,7 @@ _SPLIT = 0.5
 _BLOCK_VALUES = 2**26  # of all channels, which a lazy image reads at once
 _VOLUME = 8  # times as many pixels in a volume's blocks, whose halo is on six sides
 _CELLS = 16  # in a plane's block; the smallest windows of a survey
+_RIM = (1, 1, 1)  # the least halo, which shows what goes on beyond a block
 _CENSUS = 0.1  # of the time
 
 
@@ -42,7 +43,7 @@ class _Splitter:
     rule: ObjectRule
     is_lazy: bool
     plan: Plan | None = None  # None if each frame is one block, and is surveyed there
-    halo: Zyx = (1, 1, 1)
+    halo: Zyx = _RIM
 
     @property
     def keeps_numbers(self) -> bool:
@@ -148,7 +149,7 @@ def _all_parts(
     if splitter.keeps_numbers or block == stack.shape[1:]:
         source = grid.without_image(stack) if splitter.keeps_numbers else stack
         boxes = grid.cover(stack, block, frames)
-        yield from grid.visit_blocks(source, labels, splitter, boxes, report, splitter.halo)
+        yield from grid.visit_blocks(source, labels, splitter, boxes, report, _RIM, _RIM)
         return
 
     def visit(work: Callable[[Stack, Box, Array], Any], windows: list[Box]) -> list[Any]:
@@ -170,7 +171,7 @@ def _all_parts(
             halo = np.minimum(plan.reach, np.maximum(np.array(block) // 2, 1))
             work = replace(splitter, plan=plan, halo=tuple(halo.tolist()))
         boxes = grid.cover(stack, block, [frame])
-        yield from grid.visit_blocks(stack, labels, work, boxes, progress, work.halo)
+        yield from grid.visit_blocks(stack, labels, work, boxes, progress, work.halo, work.halo)
 
 
 def _block_pixels(stack: Stack) -> int:

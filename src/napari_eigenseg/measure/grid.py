@@ -51,13 +51,17 @@ def visit_blocks(
     boxes: dict[tuple[int, ...], Box],
     report: Report,
     halo: Zyx = (0, 0, 0),
+    image_halo: Zyx = (0, 0, 0),
 ) -> Iterator[tuple[Box, _Outcome]]:
-    """Yield each box with what ``work`` gives for it, in any order. It may read the halo too."""
+    """Yield each box with what ``work`` gives for it, in any order.
+
+    Around its box, the work may read ``halo`` of the labels, and ``image_halo`` of image and mask.
+    """
     pixels = stack.pixels_like_labels(labels, "labels")
     if stack.is_lazy or is_lazy(labels):
         from ..arrays.dask_graph import stream
 
-        return stream(stack, work, boxes, report, pixels, halo=halo)
+        return stream(stack, work, boxes, report, pixels, (image_halo, halo))
     outcomes = map_threaded(lambda box: work(stack, box, pixels), [*boxes.values()], report)
     return zip(boxes.values(), outcomes, strict=True)
 

@@ -24,7 +24,8 @@ if TYPE_CHECKING:
     from pandas import DataFrame
 
 _WIDEST_RING = 512  # pixels; each block is read with this much around it
-_BLOCK_VALUES = 2**22  # of all channels, which are read at once
+_BLOCK_VALUES = 2**20  # of all channels, which are read at once
+_LEAST_BLOCK = 2**13  # pixels; smaller blocks would share most of their objects
 _LISTING = 0.1  # of the time
 
 
@@ -97,7 +98,8 @@ def measure_objects(
 
     stack = raw_view(stack)
     halo = _halo(stack, rule.ring)
-    pixels = min(grid.BLOCK_PIXELS, _BLOCK_VALUES // max(stack.n_channels, 1))
+    pixels = max(_BLOCK_VALUES // max(stack.n_channels, 1), _LEAST_BLOCK)
+    pixels = min(max(pixels, (4 * max(halo)) ** 2), grid.BLOCK_PIXELS)  # large beside a ring
     boxes = grid.cover(stack, grid.box_shape(stack, pixels), range(stack.shape[0]))
     # Once it is known which objects lie in one block alone, that block can finish their rows.
     listing = partial(_list_keys, halo), boxes, grid.share(report, 0, _LISTING), halo
