@@ -65,7 +65,7 @@ def test_a_fit_on_a_large_image_sees_what_labelling_will_and_little_else(describ
 
 
 def test_a_small_image_is_described_once_for_the_fit_and_the_labels(described):
-    truth = np.tile(phases(2, 100), (1, 9))
+    truth = np.tile(phases(2, 100), (1, 11))
     segment(noisy(truth, 0.3), scribbles=truth * (np.indices(truth.shape) % 50 < 3).all(axis=0))
     assert len(described) > 1
     assert sum(np.prod(box.shape) for box in described) == truth.size

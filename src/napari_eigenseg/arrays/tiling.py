@@ -17,6 +17,7 @@ TileWork = Callable[[Stack, Box], Array]  # gives values for a box's pixels, in 
 
 TILE_VALUES, _TILE_PIXELS = 2**21, 2**19
 _WIDEST_HALO = 128  # that tiles grow with; beyond it, their features would fill memory
+_LARGEST_TILE = (512, 1024)  # then. Long rows vectorise well, and usual frames divide evenly.
 
 
 def tile_shape(stack: Stack, size: Zyx, halo: Zyx = (0, 0, 0), multiple: Zyx = (1, 1, 1)) -> Zyx:
@@ -24,7 +25,7 @@ def tile_shape(stack: Stack, size: Zyx, halo: Zyx = (0, 0, 0), multiple: Zyx = (
     wanted = np.array((1, 192, 512) if size[0] == 1 else (24, 96, 128))
     while wanted.prod() * stack.n_channels > TILE_VALUES:
         wanted[wanted.argmax()] //= 2
-    least = 6 * np.minimum(halo[1:], _WIDEST_HALO)
+    least = np.where(np.less(halo[1:], _WIDEST_HALO), np.multiply(6, halo[1:]), _LARGEST_TILE)
     wanted[1:] = np.maximum(wanted[1:] * stack.device.tile_growth, least)
     room = _TILE_PIXELS * stack.device.tile_growth**2 // np.minimum(wanted, size)[1:].prod()
     wanted[0] = max(min(wanted[0], room), 2 * halo[0], 1)

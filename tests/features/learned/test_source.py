@@ -275,7 +275,7 @@ def test_a_further_fit_on_one_survey_reads_no_window_again(runs, monkeypatch):
 def test_tiles_stay_small_despite_the_wide_halo(runs):
     stack = Stack.of(np.broadcast_to(np.uint8(0), (9000, 9000)))
     halo = fitted(Stack.of(stripes())).halo(stack)
-    assert max(tile_shape(stack, stack.shape[1:], halo)) <= 768
+    assert np.prod(tile_shape(stack, stack.shape[1:], halo)) <= 768**2
 
 
 def test_the_memo_keeps_to_its_bound_and_drops_the_stalest():
