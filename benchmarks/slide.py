@@ -46,7 +46,7 @@ def decode(path: Path) -> tuple[float, float]:
 
 def segment(path: Path) -> tuple[float, float, float]:
     """Return the command's wall and CPU seconds, and its peak memory in MB."""
-    arguments = ["segment", path, "-o", path.with_name("results"), "-k", "3"]
+    arguments = ["segment", path, "-o", path.with_suffix(""), "-k", "3"]
     start = perf_counter()
     cpu, peak = subprocess.check_output([sys.executable, "-c", MEASURED, *arguments]).split()[-2:]
     return perf_counter() - start, float(cpu), int(peak) / 1024
@@ -57,6 +57,8 @@ if __name__ == "__main__":
     parser.add_argument("--side", type=int, default=40_000)
     with tempfile.TemporaryDirectory() as folder:
         write_slide(path := Path(folder) / "slide.tif", parser.parse_args().side)
+        write_slide(small := Path(folder) / "small.tif", 4096)
+        segment(small)  # compiles
         decoding, (wall, cpu, peak) = decode(path), segment(path)
     print(f"decoding: {decoding[0]:.1f} s, {decoding[1]:.1f} s of CPU")
     print(f"eigenseg segment: {wall:.1f} s, {cpu:.1f} s of CPU, peak {peak:.0f} MB")
