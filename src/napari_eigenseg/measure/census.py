@@ -17,6 +17,7 @@ class Census(NamedTuple):
     labels: Any  # if they were lazy, a packed copy, so that they are computed only once
     only_label: int | None  # if no class is given, and they are a mask
     has_class: bool
+    needs_mask: bool  # a result's labels are masked already, but for what was painted since
     searched: Array  # the pixels of each frame that count towards a density
     cells: list[dict[Zyx, int]]  # for each frame, the class's pixels by the start of a small box
 
@@ -50,16 +51,17 @@ def take_census(
     if packed := {box: (count.packed, None) for box, count in counts.items() if count.packed}:
         labels = lazy_labels(stack, block, packed, np.min_scalar_type(max(values, default=0)))
     has_class = any(count.has_class for count in counts.values())
-    return Census(labels, values.pop() if len(values) == 1 else None, has_class, searched, cells)
+    only_label = values.pop() if len(values) == 1 else None
+    return Census(labels, only_label, has_class, zero_is_background, searched, cells)
 
 
-def read_classes(stack: Stack, labels: Pixels, box: Box) -> Array:
-    """Return a box's labels, with 0 outside the stack's mask."""
-    classes = whole_numbers(np.asarray(labels.fetch(box.selection)[0]))
-    return classes if stack.mask is None else classes * (stack.mask.fetch(box.selection)[0] != 0)
+def read_classes(labels: Pixels, box: Box, mask: Pixels | None = None) -> Array:
+    """Return a box's labels, with 0 outside the mask."""
+    classes = _whole_numbers(np.asarray(labels.fetch(box.selection)[0]))
+    return classes if mask is None else classes * (mask.fetch(box.selection)[0] != 0)
 
 
-def whole_numbers(labels: Array) -> Array:
+def _whole_numbers(labels: Array) -> Array:
     """ImageJ saves labels as floats, and a mask is boolean."""
     if labels.dtype.kind == "b":
         return labels.view(np.uint8)
@@ -83,7 +85,7 @@ def _count(
     box: Box,
     labels: Pixels,
 ) -> _Count:
-    classes = whole_numbers(np.asarray(labels.fetch(box.selection)[0]))
+    classes = read_classes(labels, box)
     is_class = classes == label if label else classes != 0
     most = int(classes.max())
     values = {most, most if label else int(classes.min(where=is_class, initial=most))} - {0}

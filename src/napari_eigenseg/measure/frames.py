@@ -42,6 +42,7 @@ class _Splitter:
 
     rule: ObjectRule
     is_lazy: bool
+    needs_mask: bool
     plan: Plan | None = None  # None if each frame is one block, and is surveyed there
     halo: Zyx = _RIM
 
@@ -57,12 +58,15 @@ class _Splitter:
     def may_mend(self) -> bool:
         return bool(self.rule.label and self.split and not self.rule.border_class)
 
+    def read(self, stack: Stack, box: Box, labels: Pixels) -> Array:
+        return read_classes(labels, box, stack.mask if self.needs_mask else None)
+
     def clumps(self, classes: Array) -> Array:
         return classes == self.rule.label if self.rule.label else compact(classes)[1]
 
     def __call__(self, stack: Stack, box: Box, labels: Pixels) -> Parts:
         window = box.grown(self.halo).within(stack)
-        classes = read_classes(stack, labels, window)
+        classes = self.read(stack, window, labels)
         if self.keeps_numbers:
             keys, objects = compact(classes)
             found = objects, keys.astype(int), keys == 0
@@ -112,9 +116,8 @@ def number_objects(
     stack: Stack, census: Census, rule: ObjectRule, report: Report
 ) -> tuple[Any, Array]:
     """Return the objects' labels, and for each frame its pixels, objects, and those dropped."""
-    splitter = _Splitter(
-        replace(rule, label=rule.label or census.only_label), is_lazy(census.labels)
-    )
+    rule = replace(rule, label=rule.label or census.only_label)
+    splitter = _Splitter(rule, is_lazy(census.labels), census.needs_mask)
     stitchers: dict[int, Stitcher] = defaultdict(Stitcher)
     for box, parts in _all_parts(stack, census, splitter, grid.share(report, _CENSUS, 1)):
         stitchers[box.frame].add(box, parts)
@@ -122,7 +125,7 @@ def number_objects(
     tallies, earlier = [], 0
     for frame, searched in enumerate(census.searched):
         joined = stitchers.pop(frame).join()
-        dropped = _dropped(stack, joined, splitter.rule)
+        dropped = _dropped(stack, joined, rule)
         is_kept = ~dropped.any(axis=0)
         numbers = joined.keys if splitter.keeps_numbers else earlier + is_kept.cumsum()
         numbers = np.r_[0, numbers * is_kept].astype(np.uint32)
@@ -154,7 +157,7 @@ def _all_parts(
 
     def visit(work: Callable[[Stack, Box, Array], Any], windows: list[Box]) -> list[Any]:
         def on_clumps(stack: Stack, box: Box, labels: Pixels) -> Any:
-            return work(stack, box, splitter.clumps(read_classes(stack, labels, box)))
+            return work(stack, box, splitter.clumps(splitter.read(stack, box, labels)))
 
         row = dict(zip(np.ndindex(len(windows)), windows, strict=True))
         seen = dict(grid.visit_blocks(stack, labels, on_clumps, row, lambda _: progress(0)))

@@ -63,7 +63,7 @@ def trace_frame(
 
 
 def _read_block(stack: Stack, box: Box, labels: Pixels) -> _Block:
-    present, indices = compact(read_classes(stack, labels, box))
+    present, indices = compact(read_classes(labels, box))
     runs = find_runs(indices).astype(np.int64)
     keys = (runs[:, 1] + box.start[0]) << 32 | present.astype(np.int64)[runs[:, 0]]
     order = np.argsort(keys)
