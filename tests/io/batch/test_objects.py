@@ -18,6 +18,7 @@ from scipy import ndimage as ndi
 
 from napari_eigenseg import fit, load_model, read_image, run_batch
 from napari_eigenseg.arrays import limits
+from napari_eigenseg.io.batch import task
 from napari_eigenseg.measure import grid
 
 FIT = ["wells", "-k", "2", "--channel", "DAPI"]
@@ -124,6 +125,9 @@ def test_a_slide_streams_to_the_same_files_on_a_cluster(cluster, monkeypatch):
     monkeypatch.setattr(grid, "BLOCK_PIXELS", 256**2)
     command = "apply", "model.json", "slide.tif", "--outlines", "qupath", "-o"
     assert eigenseg(*command, "whole").exit_code == 0
+    monkeypatch.setattr(task, "_OBJECTS_IN_MEMORY", 1000)
+    assert eigenseg(*command, "packed").exit_code == 0
+    assert Path("packed/objects.csv").read_bytes() == Path("whole/objects.csv").read_bytes()
     monkeypatch.setattr(limits, "LARGE", 1000)
     outcome = eigenseg(*command, "streamed", "--scheduler", cluster.scheduler_address)
     assert "108 objects are in" in outcome.output

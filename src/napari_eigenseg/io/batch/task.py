@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ...arrays.axes import label_axes
-from ...arrays.dask_compute import load
+from ...arrays.dask_compute import is_lazy, load
 from ...arrays.micrograph import Micrograph
 from ...arrays.stack import Stack
 from ...measure.frames import persisted
@@ -30,6 +30,8 @@ from .ledger import Ledger
 from .object_files import write_objects
 from .overlay import write_overlay
 from .recipe import Record
+
+_OBJECTS_IN_MEMORY = 2**25  # pixels; objects take more room than classes, so they stream sooner
 
 
 @dataclass(frozen=True)
@@ -120,12 +122,12 @@ class Task:
                 request = Request.of([stack], inputs.channels, job.model, device=job.device)
                 announce(request.notes)
                 result = label_now(cut_all(request, request.fit(stages), stages)[0], stages)
-            if not self.is_streamed:
-                result.labels = load(result.labels, partial(progress, ""))
-            elif job.rule or job.outline_ending:  # which would each work the labels out anew
-                result.labels = persisted(
-                    result.labeller.stack, result.labels, partial(progress, "")
-                )
+            labels, report = result.labels, partial(progress, "")
+            is_slide = job.rule and is_lazy(labels) and labels.size > _OBJECTS_IN_MEMORY
+            if is_slide or (self.is_streamed and (job.rule or job.outline_ending)):
+                result.labels = persisted(result.labeller.stack, labels, report)  # for two uses
+            elif not self.is_streamed:
+                result.labels = load(labels, report)
         self.result, self.image = result, self.image.with_axes(result.labeller.stack.axes)
         # A model's stack has the model's spacing, and tables need the image's own.
         self._stack = Stack.of(self.image, spacing=inputs.spacing)
