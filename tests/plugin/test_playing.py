@@ -190,6 +190,7 @@ def test_every_plot_draws_and_exports(viewer, widget, qtbot, method, target, mon
     for number in range(dock.detail_choice.count()):
         dock.detail_choice.setCurrentIndex(number)
         dock.detail_choice.activated.emit(number)
+        qtbot.waitUntil(lambda: dock.detailer.job is None, timeout=60_000)
         drawn.add((dock.detail_choice.currentText(), dock.details.chart.help))
     assert len({text for _, text in drawn}) == 4 + (method == "nystrom") + (target == "classes")
     monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "a.csv"), ""))

@@ -61,13 +61,7 @@ class SegmentWidget(Container[Any]):
         self.native_parent_changed.connect(self._on_docked)  # napari orphans a closed widget
         self._keys: list[str] = []
         self.inputs.refresh()
-        try:
-            source = self.inputs.whole(self.inputs.groups()[0])
-        except ValueError:  # there is no image yet
-            warm_up()
-        else:
-            has_channels = source.layers[1:] and "C" not in source.axes
-            warm_up(source.arrays[0].dtype.name, "C" + source.axes if has_channels else source.axes)
+        warm_up(*self._dtype_and_axes())
 
     @property
     def settings(self) -> Settings:
@@ -114,6 +108,19 @@ class SegmentWidget(Container[Any]):
             self._show_correct()
             if step == "doubt":
                 self.session.attempt(self.correct.brush.seek_doubt)
+
+    def _dtype_and_axes(self) -> tuple[str, ...]:
+        """Return the current image's dtype and axes, if there is one."""
+        try:
+            source = self.inputs.whole(self.inputs.groups()[0])
+        except ValueError:
+            return ()
+        dtype, is_joined = (
+            source.arrays[0].dtype,
+            source.layers[1:] and not {*source.axes} & {*"CS"},
+        )
+        axes = f"C{source.axes}" if is_joined else source.axes
+        return dtype.name if dtype.kind in "iuf" else "uint8", axes
 
     def _show_correct(self) -> None:
         self.steps.setCurrentWidget(self.correct)

@@ -81,7 +81,7 @@ class SpectrumDock(ResultDock):
         words.setFixedHeight(_WORDS_HEIGHT)
         column(words, self.advice_button, self.tabs, grows=self.tabs, holder=self)
 
-        self.judge, self._pointer = Worker(self), Worker(self)
+        self.judge, self.detailer, self._pointer = Worker(self), Worker(self), Worker(self)
         self._pause = after_pause(self, 0, self._start_judging)
         self._result: Result | None = None  # as drawn
         self._gaps: tuple[Any, dict[int, float]] = (None, {})  # which outlast a re-cut of their fit
@@ -147,6 +147,7 @@ class SpectrumDock(ResultDock):
 
     def _draw_plot(self) -> None:
         """Draw the plot in view only."""
+        self.detailer.cancel()
         if self._shown is None or not (charts := self._charts()):
             self._gaps = (None, {})
             return
@@ -154,8 +155,12 @@ class SpectrumDock(ResultDock):
         self.detail_choice.clear()
         self.detail_choice.addItems(titles[2:])
         self.detail_choice.setCurrentText(chosen)
-        tab = max(self.tabs.currentIndex(), 0)
-        chart = charts[[titles[0], *titles[:2], self.detail_choice.currentText()][tab]]()
+        if (tab := max(self.tabs.currentIndex(), 0)) == 3:  # the error bounds take long
+            make = charts[self.detail_choice.currentText()]
+            self.details.clear()
+            self.detailer.start(lambda _: make(), self._draw_details)
+            return
+        chart = charts[[titles[0], *titles[:2]][tab]]()
         # Bars and dots come from different kernel widths, so in one plot they seem to disagree.
         if tab == 0:
             k = len(require_state(self._shown).unedited.legend)
@@ -166,10 +171,13 @@ class SpectrumDock(ResultDock):
             chart = chart._replace(series=bars, marks=(), y_label="how distinct", help=_GAPS_HELP)
         elif tab == 1:
             chart = chart._replace(series=chart.series[-1:], help=_EIGENVALUES_HELP)
-        plot = (self.gaps, self.eigenvalues, self.embedding, self.details)[tab]
+        plot = (self.gaps, self.eigenvalues, self.embedding)[tab]
         plot.draw(chart, PlotColours.of(self._viewer.theme))
         if tab == 0:
             plot.setYRange(0, 1, padding=0.03)
+
+    def _draw_details(self, done: Future[Chart]) -> None:
+        self.details.draw(done.result(), PlotColours.of(self._viewer.theme))
 
     def _start_judging(self) -> None:
         if (layer := self._shown) is None:
@@ -185,8 +193,6 @@ class SpectrumDock(ResultDock):
                 set_state(layer, replace(state, verdict=verdict))
                 self._show_verdict()
                 self._draw_plot()
-                if spectrum := result.spectrum:  # now, so that its plot need not hold the window
-                    self.judge.start(lambda _: spectrum.errors, lambda _: None)
 
         self.judge.start(work, finish)
 
