@@ -253,7 +253,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("what", choices=["strokes", "learned", "steps", "first"])
+    parser.add_argument(
+        "what", nargs="?", default="strokes", choices=["strokes", "learned", "steps", "first"]
+    )
     parser.add_argument("sizes", nargs="*", help="sides in pixels, such as 2048 or 8192-lazy")
     parser.add_argument("--wait", type=float, default=15, help="seconds before the first click")
     arguments = parser.parse_args()
