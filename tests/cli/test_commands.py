@@ -132,6 +132,13 @@ def test_a_bad_option_is_refused_before_any_work(option, value, cause):
     assert not Path("out").exists()
 
 
+def test_with_no_qt_the_viewer_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "qtpy.QtWidgets", None)
+    outcome = eigenseg("gui")
+    assert outcome.exit_code == 2
+    assert 'pip install "napari-eigenseg[qt]"' in outcome.output
+
+
 def test_help_needs_no_heavy_import():
     script = "import sys, napari_eigenseg.cli; print({'numpy', 'napari'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"

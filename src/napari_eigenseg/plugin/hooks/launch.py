@@ -1,6 +1,7 @@
 """Starting napari with the plugin open."""
 
 from collections.abc import Sequence
+from importlib import import_module
 
 import napari
 from napari.layers import Layer
@@ -11,6 +12,13 @@ from ..layers.layer_data import as_layer
 
 def open_viewer(images: Sequence[str], run: bool) -> napari.Viewer:
     """Show files, folders and samples beside the Segment widget."""
+    try:
+        import_module("qtpy.QtWidgets")
+    except ImportError as error:
+        raise ValueError(
+            f"napari's window needs Qt ({error}). "
+            'Install it with: pip install "napari-eigenseg[qt]"'
+        ) from error
     sources = list_sources(images) if images else []
     layers = [as_layer(stem_of(source), open_source(source)) for source in sources]
     viewer = napari.Viewer()
