@@ -142,7 +142,7 @@ def test_an_empty_well_has_one_class_and_no_objects(kind, k):
 def test_a_close_up_of_soft_phases_is_not_taken_for_uneven_light():
     field = ndi.gaussian_filter(np.random.default_rng(13).normal(size=(128, 128)), 22)
     field = (field - field.mean()) / field.std()
-    result = segment(noisy(100 + 30 * np.tanh(1.5 * field) + 8 * (field > 0), 2), 2)
+    result = segment(noisy(40 + 30 * np.tanh(1.5 * field) + 8 * (field > 0), 2), 2)
     assert matched_iou(1 + (field > 0), result.labels) > 0.98
 
 

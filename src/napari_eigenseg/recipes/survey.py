@@ -143,8 +143,8 @@ class Survey:
         if harmful[0].fading.any() or not (before and after):
             return True
         # Unless the classes get clearer, the surface may have followed large objects.
-        is_light = after.ground.is_even and all(shading.is_evident for shading in harmful)
-        return is_light or after.separation > before.separation
+        is_light = all(shading.is_evident or shading.swing < _GENTLE for shading in harmful)
+        return (is_light and after.ground.is_even) or after.separation > before.separation
 
     @cached_property
     def _called_for(self) -> str | None:
