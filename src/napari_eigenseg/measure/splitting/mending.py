@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage as ndi
 
+from ...utils.threads import map_threaded
 from ...utils.types import Array
 from ..runs import components, encode, overlaps
 from .distance import blur
@@ -39,11 +40,15 @@ def with_holes_filled(mask: Array, most_pixels: float) -> Array:
 
 def speckle_blur(masks: list[Array], spacing: Array) -> float:
     """Blur a speckled class ever more widely, for as long as that shortens its outline a lot."""
+
+    def outline_after(sigma: float, level: float) -> int:
+        return sum(map_threaded(lambda mask: _outline(blur(mask, sigma, spacing) > level), masks))
+
     best, shortest = 0.0, sum(map(_outline, masks))
-    if sum(_outline(blur(mask, _SLIGHT, spacing) > 0.5) for mask in masks) > _SPECKLED * shortest:
+    if outline_after(_SLIGHT, 0.5) > _SPECKLED * shortest:
         return best
     for sigma in (_SLIGHT * multiple for multiple in _LADDER):
-        outline = sum(_outline(solid_bodies(mask, sigma, spacing)) for mask in masks)
+        outline = outline_after(sigma, _SOLID)
         if not 0 < outline < _SMOOTHER * shortest:
             break
         best, shortest = sigma, outline

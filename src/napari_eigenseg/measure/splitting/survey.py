@@ -70,7 +70,7 @@ def survey_frame(
         corners = np.unique(starts[chosen] // shape * shape, axis=0).tolist()
         boxes = [Box(frame, tuple(corner), shape).within(stack) for corner in corners]
         plan = survey(stack, boxes, visit, may_mend)[0]
-        pixels, count = 4 * pixels, max(count // 4, 2)
+        pixels, count = 4 * pixels, max(count // 4, _WINDOWS[0] // 2)
         if plan.cut_share <= _MOST_CUT or pixels > _LARGEST_WINDOW:
             return plan
 
