@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -31,7 +32,7 @@ DROPPED = {
 _SPLIT = 0.5
 _BLOCK_VALUES = 2**26  # of all channels, which a lazy image reads at once
 _VOLUME = 8  # times as many pixels in a volume's blocks, whose halo is on six sides
-_CELLS = 16  # in a plane's block; the smallest windows of a survey
+_CELLS = 16  # in a block; they are the smallest windows of a survey
 _RIM = (1, 1, 1)  # the least halo, which shows what goes on beyond a block
 _CENSUS = 0.1  # of the time
 
@@ -154,20 +155,9 @@ def _all_parts(
         boxes = grid.cover(stack, block, frames)
         yield from grid.visit_blocks(source, labels, splitter, boxes, report, _RIM, _RIM)
         return
-
-    def visit(work: Callable[[Stack, Box, Array], Any], windows: list[Box]) -> list[Any]:
-        def on_clumps(stack: Stack, box: Box, labels: Pixels) -> Any:
-            return work(stack, box, splitter.clumps(splitter.read(stack, box, labels)))
-
-        row = dict(zip(np.ndindex(len(windows)), windows, strict=True))
-        seen = dict(grid.visit_blocks(stack, labels, on_clumps, row, lambda _: progress(0)))
-        return [seen[box] for box in windows]
-
     for frame, cells in enumerate(census.cells):
-        work, progress = (
-            splitter,
-            grid.share(report, frame / len(frames), (frame + 1) / len(frames)),
-        )
+        progress = grid.share(report, frame / len(frames), (frame + 1) / len(frames))
+        work, visit = splitter, partial(_visit_windows, stack, labels, splitter, progress)
         if cells:
             plan = survey_frame(stack, frame, cells, _cell_pixels(stack), visit, splitter.may_mend)
             # A wider halo would cost more than the block itself.
@@ -175,6 +165,24 @@ def _all_parts(
             work = replace(splitter, plan=plan, halo=tuple(halo.tolist()))
         boxes = grid.cover(stack, block, [frame])
         yield from grid.visit_blocks(stack, labels, work, boxes, progress, work.halo, work.halo)
+
+
+def _visit_windows(
+    stack: Stack,
+    labels: Any,
+    splitter: _Splitter,
+    report: Report,
+    work: Callable[[Stack, Box, Array], Any],
+    windows: list[Box],
+) -> list[Any]:
+    """Be a survey's `Visit`. It reports no progress, but can be cancelled."""
+
+    def on_clumps(stack: Stack, box: Box, labels: Pixels) -> Any:
+        return work(stack, box, splitter.clumps(splitter.read(stack, box, labels)))
+
+    row = dict(zip(np.ndindex(len(windows)), windows, strict=True))
+    seen = dict(grid.visit_blocks(stack, labels, on_clumps, row, grid.share(report, 0, 0)))
+    return [seen[box] for box in windows]
 
 
 def _block_pixels(stack: Stack) -> int:
