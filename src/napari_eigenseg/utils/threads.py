@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import numba
-import numpy as np
 
 from .progress import Report, ignore
 
@@ -14,9 +13,6 @@ _Outcome = TypeVar("_Outcome")
 
 # The cores that this process may use. Each holds one tile, so the cap also bounds memory.
 THREADS = min(numba.config.NUMBA_NUM_THREADS, 16)  # type: ignore[attr-defined]
-# glibc keeps freed memory up to twice the largest block that it has seen, of at most 32 MB. Without
-# this one, each tile's arrays go back to the system, and faulting them in again costs a fifth more.
-np.empty(2**25 - 2**16, np.uint8)
 
 
 def map_threaded(
