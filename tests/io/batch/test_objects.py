@@ -18,7 +18,7 @@ from scipy import ndimage as ndi
 
 from napari_eigenseg import fit, load_model, read_image, run_batch
 from napari_eigenseg.arrays import limits
-from napari_eigenseg.io.batch import task
+from napari_eigenseg.io.batch import inputs, task
 from napari_eigenseg.measure import grid
 
 FIT = ["wells", "-k", "2", "--channel", "DAPI"]
@@ -125,7 +125,7 @@ def test_a_slide_streams_to_the_same_files_on_a_cluster(cluster, monkeypatch):
     monkeypatch.setattr(grid, "BLOCK_PIXELS", 256**2)
     command = "apply", "model.json", "slide.tif", "--outlines", "qupath", "-o"
     assert eigenseg(*command, "whole").exit_code == 0
-    monkeypatch.setattr(task, "_OBJECTS_IN_MEMORY", 1000)
+    monkeypatch.setattr(task, "_SLIDE", 1000)
     assert eigenseg(*command, "packed").exit_code == 0
     assert Path("packed/objects.csv").read_bytes() == Path("whole/objects.csv").read_bytes()
     monkeypatch.setattr(limits, "LARGE", 1000)
@@ -135,6 +135,20 @@ def test_a_slide_streams_to_the_same_files_on_a_cluster(cluster, monkeypatch):
         assert Path("streamed", name).read_bytes() == Path("whole", name).read_bytes()
     for name in ("slide.objects.ome.tif", "slide.labels.ome.tif"):
         assert_array_equal(read_image(f"streamed/{name}").data, read_image(f"whole/{name}").data)
+
+
+def test_the_classes_of_a_small_slide_stream_to_the_same_results(monkeypatch):
+    image = (200 * noisy(np.tile(discs(9), (3, 4)), 0.02) + 20).astype(np.uint8)
+    tifffile.imwrite("slide.tif", image, tile=(128, 128))
+    fit([image], 2).save("model.json")
+    assert eigenseg("apply", "model.json", "slide.tif", "-o", "whole").exit_code == 0
+    monkeypatch.setattr(inputs, "_SMALL_VALUES", 1000)
+    monkeypatch.setattr(task, "_SLIDE", 1000)
+    monkeypatch.delattr(task, "load")
+    assert eigenseg("apply", "model.json", "slide.tif", "-o", "streamed").exit_code == 0
+    assert Path("streamed/classes.csv").read_bytes() == Path("whole/classes.csv").read_bytes()
+    whole, streamed = (read_image(f"{n}/slide.labels.ome.tif").data for n in ("whole", "streamed"))
+    assert_array_equal(streamed, whole)
 
 
 def test_images_with_other_columns_and_odd_names_share_the_table():

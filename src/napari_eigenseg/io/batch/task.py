@@ -1,5 +1,6 @@
 """One image's way through a batch: read, label and measure, then write."""
 
+import math
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -31,7 +32,7 @@ from .object_files import write_objects
 from .overlay import write_overlay
 from .recipe import Record
 
-_OBJECTS_IN_MEMORY = 2**25  # pixels; objects take more room than classes, so they stream sooner
+_SLIDE = 2**25  # pixels; the labels of a larger plane would take more memory than streaming does
 
 
 @dataclass(frozen=True)
@@ -123,11 +124,14 @@ class Task:
                 announce(request.notes)
                 result = label_now(cut_all(request, request.fit(stages), stages)[0], stages)
             labels, report = result.labels, partial(progress, "")
-            is_slide = job.rule and is_lazy(labels) and labels.size > _OBJECTS_IN_MEMORY
-            if is_slide or (self.is_streamed and (job.rule or job.outline_ending)):
-                result.labels = persisted(result.labeller.stack, labels, report)  # for two uses
-            elif not self.is_streamed:
+            # Lazy labels are saved in tiles, which plain ImageJ cannot open. So stacks of small
+            # planes wait for the limit of all lazy images, unless objects need the room.
+            pixels = labels.size if job.rule else math.prod(result.labeller.stack.shape[2:])
+            self.is_streamed |= is_lazy(labels) and pixels > _SLIDE
+            if not self.is_streamed:
                 result.labels = load(labels, report)
+            elif job.rule or job.outline_ending:
+                result.labels = persisted(result.labeller.stack, labels, report)  # for two uses
         self.result, self.image = result, self.image.with_axes(result.labeller.stack.axes)
         # A model's stack has the model's spacing, and tables need the image's own.
         self._stack = Stack.of(self.image, spacing=inputs.spacing)

@@ -66,7 +66,9 @@ def _describe(pattern: Path, numbered: list[tuple[int, Path]], open_file: OpenFi
         )
     first = open_file(files[0])
     plane, axis = first.levels[0], _hinted_axis(pattern.name.partition("*")[0])
-    read = partial(_read, files, (plane.shape, plane.dtype), open_file)
+    read = partial(
+        _read, [file.absolute() for file in files], (plane.shape, plane.dtype), open_file
+    )
     planes = Planes(pattern, in_order([len(files)]), plane.shape, plane.dtype, read)
     axes = ("?" if axis in first.axes else axis) + first.axes
     # A plane's Z step is only its program's default, and says nothing of the next file.
