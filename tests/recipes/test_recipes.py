@@ -3,6 +3,7 @@
 import dask.array as da
 import numpy as np
 import pytest
+from devices import BrokenGpu
 from numpy.testing import assert_array_equal
 from scenes import discs, iou, matched_iou, noisy, phases, three_greys
 from scipy import ndimage as ndi
@@ -10,7 +11,7 @@ from skimage.data import immunohistochemistry
 from specimens import by_recipe, dic
 
 from napari_eigenseg import SegmentationNote, load_model, segment
-from napari_eigenseg.arrays import dask_graph
+from napari_eigenseg.arrays import dask_graph, device
 from napari_eigenseg.io import phantoms
 from napari_eigenseg.recipes.names import REASONS
 
@@ -38,6 +39,15 @@ def test_auto_picks_the_recipe_that_rescues_the_image(recipe, method):
 def test_classes_are_numbered_by_strength(recipe):
     image, truth = IMAGES[recipe]
     assert (segment(image, truth.max()).labels == truth).mean() > 0.85
+
+
+@each_recipe
+def test_a_recipe_falls_to_the_cpu_with_the_same_labels(recipe, monkeypatch):
+    monkeypatch.setattr(device, "_open_gpu", BrokenGpu)
+    image, truth = IMAGES[recipe]
+    result = segment(image, truth.max(), device="cuda")
+    assert_array_equal(result.labels, segment(image, truth.max()).labels)
+    assert_array_equal(result.model.predict(image, device="cuda"), result.labels)
 
 
 @each_recipe

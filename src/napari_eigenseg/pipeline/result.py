@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -13,7 +13,6 @@ import numpy as np
 from ..advice import Flag, Verdict
 from ..arrays.device import CPU
 from ..arrays.stack import Stack
-from ..arrays.tiling import map_tiles
 from ..diagnostics.charts import charts_of
 from ..diagnostics.checks import judge_fit
 from ..diagnostics.figures import save_charts
@@ -24,9 +23,7 @@ from ..methods.base import Fit, Labeller
 from ..methods.classes.labeller import ModelLabeller
 from ..methods.classes.tally import Tally
 from ..methods.classes.unaided import ClassFit
-from ..methods.scribbles.fit import ScribbleFit
 from ..methods.spectrum import Spectrum
-from ..model.drift import checked_scale
 from ..model.legend import Legend, style_of
 from ..model.object_rule import RuleOptions, resolve_rule
 from ..recipes.names import TITLES, recipe_of
@@ -34,7 +31,7 @@ from ..settings import Settings
 from ..utils.blas import single_threaded_blas
 from ..utils.progress import Progress, Stages
 from ..utils.types import Array
-from .baseline import baseline_of
+from .labelling import label_image, labellers_of
 from .maps import (
     NO_FIT,
     confidence_image,
@@ -472,16 +469,7 @@ class Result:
 
 def cut_all(request: Request, fit: Fit, stages: Stages, *earlier: Labeller) -> list[Result]:
     """Return a result for each image of a fit. Its labels are computed when first asked for."""
-    with single_threaded_blas():
-        labeller = fit.cut(request.settings.n_classes, stages)
-    labellers = [labeller := labeller.styled_after(*earlier) if earlier else labeller]
-    if isinstance(labeller, ModelLabeller):
-        # One for all, by which layers know each other.
-        model = Model(**vars(replace(labeller.model, baseline=baseline_of(fit, labeller.model))))
-        if isinstance(fit, ScribbleFit):
-            labellers = [replace(each, model=model, notes=labeller.notes) for each in fit.labellers]
-        elif isinstance(fit, ClassFit):
-            labellers = [replace(labeller, stack=stack, model=model) for stack in fit.stacks]
+    labellers = labellers_of(fit, request.settings.n_classes, stages, *earlier)
     return [Result(request, fit, each, stages.seconds, n) for n, each in enumerate(labellers)]
 
 
@@ -511,18 +499,5 @@ def announce(notes: Iterable[str]) -> None:
 
 
 def _label(result: Result, stages: Stages) -> Any:
-    labeller, model = result.labeller, result.labeller.model
-    needs_cpu = labeller.stack.correct or result.request.scribbles
-    on_gpu = model and model.features.runs_on_gpu and not needs_cpu
-    stack = labeller.stack.on(result.request.device) if on_gpu else labeller.stack
-    with single_threaded_blas(), stages("Labelling") as report:
-        if model:
-            model.features.prepare(stack, report)
-        is_tallied = not (result.fit or stack.is_lazy) and stack.device is CPU
-        work = result._model_labeller.labels(result._tally) if is_tallied else labeller.labels()
-        label = partial(map_tiles, stack, labeller.halo, work, report)
-        # Only an applied model can meet another bit depth, and amounts of stain do not show it.
-        steps = model and model.preprocessing
-        if model and steps and not (result.fit or steps.unmixing or steps.normalization):
-            return checked_scale(labeller.stack, model.features.projection, label)
-        return label()
+    device = CPU if result.request.scribbles else result.request.device
+    return label_image(result.labeller, device, None if result.fit else result._tally, stages)

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 from scipy import ndimage as ndi
 
-from ..utils.types import Array
+from ..utils.otsu import otsu
 from .ground import Ground
 from .windows import Windows
 
@@ -65,14 +65,3 @@ class Heights:
         if (is_object & is_dim).sum() < 2:
             return 0.0
         return float(areas[is_object & is_dim].sum() - _GLOW_COST * (areas - bodies)[~is_dim].sum())
-
-
-def otsu(values: Array) -> tuple[float, float]:
-    """Return the threshold that explains most variance, and the share that it explains."""
-    ordered = np.sort(values[np.isfinite(values)]).astype(float)
-    if len(ordered) < 2 or ordered[0] == ordered[-1]:
-        return 0.0, 1.0
-    under = np.arange(1, len(ordered))
-    explained = np.cumsum(ordered - ordered.mean())[:-1] ** 2 / (under * (len(ordered) - under))
-    best = int(explained.argmax())
-    return float(ordered[best : best + 2].mean()), float(explained[best] / ordered.var())

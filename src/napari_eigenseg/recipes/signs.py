@@ -8,9 +8,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ..utils.otsu import otsu
 from ..utils.types import Array
 from .ground import Ground
-from .heights import Heights, otsu
+from .heights import Heights
 from .lines import Lines
 from .windows import BLOCK, LEAST_ENERGY, Windows, blocks
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 import dask.array as da
 import numpy as np
 import pytest
+from devices import BrokenGpu
 from scipy import ndimage as ndi
 from scipy import sparse
 
@@ -224,13 +225,6 @@ def test_a_model_with_learned_features_stays_on_the_cpu(runs):
     colour = ColourFeatures(features.picture.projection, 2, 0)
     assert FeatureExtractor(colour.projection, (colour,)).runs_on_gpu
     assert not FeatureExtractor(colour.projection, (colour, features)).runs_on_gpu
-
-
-class BrokenGpu(device.Device):
-    name = "cuda"
-
-    def upload(self, values):
-        raise NotImplementedError
 
 
 @pytest.mark.filterwarnings("ignore::napari_eigenseg.SegmentationNote")

@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from ...arrays.cells import Cells
+from ...utils.otsu import otsu_split
 from ...utils.saved import FINITE, Saved, read_numbers
 from ...utils.types import Array
 
@@ -86,7 +87,7 @@ def _measure(means: Array, deviations: Array) -> tuple[float, ...]:
             means.searchsorted(ground + noise, "right"),
         )
     # Under the root, a small bright speck cannot outweigh many objects.
-    split = _otsu(np.sqrt(np.maximum(means - ground, 0)))
+    split, _ = otsu_split(np.sqrt(np.maximum(means - ground, 0)))
     contrast, tail = means[(split + count) // 2] - ground, int(_TAIL * count)
     edge = np.partition(deviations, -1 - tail)[-1 - tail]  # uneven light has no edges
     if contrast <= _LEAST_CONTRAST * noise or edge <= _LEAST_EDGE * noise:
@@ -99,11 +100,3 @@ def _measure(means: Array, deviations: Array) -> tuple[float, ...]:
 
 def _median(values: Array) -> float:
     return float(np.partition(values, len(values) // 2)[len(values) // 2])
-
-
-def _otsu(ascending: Array) -> int:
-    """Return how many of the values lie under Otsu's threshold."""
-    if len(ascending) < 2:
-        return 0
-    sums, counts = np.cumsum(ascending - ascending.mean())[:-1], np.arange(1, len(ascending))
-    return 1 + int(np.argmax(sums**2 / (counts * counts[::-1])))

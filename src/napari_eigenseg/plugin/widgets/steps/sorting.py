@@ -7,6 +7,7 @@ from typing import Any
 from magicgui.widgets import ComboBox, LineEdit
 
 from ....model.object_rule import Threshold
+from ....utils.otsu import otsu
 from ...layers.features import with_positive
 from ...layers.result_layers import store
 from ...layers.state import require_state, state_of
@@ -64,8 +65,6 @@ class Sorting:
                 store(layer, replace(state, objects=found._replace(rule=rule), table=table))
 
     def _choose_column(self) -> None:
-        from ....recipes.heights import otsu
-
         state = state_of(self._objects())
         if state and state.table is not None and self.column.value:
             threshold, _ = otsu(state.table[self.column.value].to_numpy(float))
