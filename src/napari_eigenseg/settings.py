@@ -110,7 +110,7 @@ class Settings:
         "Reduce",
         "How to boil many channels down to a few components. SVD keeps the strongest patterns. NMF "
         "finds parts that add up, such as the stains of a brightfield image. Auto is SVD above 8 "
-        "channels.",
+        "channels, and otherwise drops only pure noise.",
         choices=("svd", "nmf", "none"),
         needs="colour",
     )

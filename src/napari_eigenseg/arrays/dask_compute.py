@@ -10,7 +10,7 @@ import numpy as np
 from ..utils.progress import Report, ignore
 from ..utils.types import is_lazy as is_lazy
 
-_BLOCKS_PER_CORE, _CLUSTER_SIDE = 8, 32
+_BLOCKS_PER_CORE, _CLUSTER_SIDE = 5, 32
 SHARED = "recipe-eigenseg-"  # begins the name of a layer whose only task every block needs
 
 
