@@ -38,7 +38,7 @@ pytestmark = pytest.mark.usefixtures("in_empty_folder")
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr(dask_graph, "block_shape", lambda shape, channels: (3, 70, 110))
-    monkeypatch.setattr(dask_compute, "_slab_side", lambda: 2)
+    monkeypatch.setattr(dask_compute, "_slab_blocks", lambda: 4)
 
 
 def cases():

@@ -1,7 +1,6 @@
 """Computing Dask arrays with progress, on whichever scheduler is active."""
 
 import itertools
-import math
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -10,7 +9,7 @@ import numpy as np
 from ..utils.progress import Report, ignore
 from ..utils.types import is_lazy as is_lazy
 
-_BLOCKS_PER_CORE, _CLUSTER_SIDE = 5, 32
+_BLOCKS_PER_CORE, _CLUSTER_BLOCKS = 4, 1024
 SHARED = "recipe-eigenseg-"  # begins the name of a layer whose only task every block needs
 
 
@@ -69,11 +68,10 @@ def _computed(collection: Any, report: Report) -> Any:
 
 def _slabs(values: Any, report: Report) -> Iterator[tuple[Any, tuple[slice, ...], Report]]:
     """Yield parts of an array, each with its place and its share of the report."""
-    side = _slab_side()
-    spans, room = [], side**2
+    spans, room = [], _slab_blocks()
+    side = 2 ** (room.bit_length() // 2)
     for axis, count in reversed([*enumerate(values.numblocks)]):
         step = min(count, side if axis == values.ndim - 1 else room)
-        step = -(-count // -(-count // step))  # equal parts
         spans.append([slice(at, min(at + step, count)) for at in range(0, count, step)])
         room = max(room // step, 1)
     slabs = list(itertools.product(*reversed(spans)))
@@ -107,8 +105,8 @@ def _with_shared_results(values: Any) -> Any:
     return type(values)(HighLevelGraph(layers, needs), values.name, values.chunks, meta=values)
 
 
-def _slab_side() -> int:
-    """Return how many blocks to compute at a time, along each of two axes.
+def _slab_blocks() -> int:
+    """Return how many blocks to compute at a time: a power of two, so that slabs cut few chunks.
 
     Neighbouring blocks share chunks, of which Dask holds more in a larger graph. A cluster spills
     those to disk, and needs many tasks to keep busy.
@@ -117,5 +115,5 @@ def _slab_side() -> int:
     from dask.system import CPU_COUNT
 
     if get("scheduler", None) == "dask.distributed":
-        return _CLUSTER_SIDE
-    return math.isqrt(_BLOCKS_PER_CORE * max(CPU_COUNT, 2))
+        return _CLUSTER_BLOCKS
+    return _BLOCKS_PER_CORE << (max(CPU_COUNT, 2).bit_length() - 1)
