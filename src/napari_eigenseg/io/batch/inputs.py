@@ -2,6 +2,7 @@
 
 import math
 import os
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -17,6 +18,7 @@ from ..sources import Paths, list_sources, path_of, skipped_images, stem_of
 Folder = str | os.PathLike[str]
 
 _SMALL_VALUES = 2**26  # a batch holds three images at once, unless they are larger than this
+_listing = threading.Lock()  # a fit opens its images on all cores
 
 
 def is_small(image: Micrograph) -> bool:
@@ -87,8 +89,9 @@ class Inputs:
             return None
         if (mirrored := folder / self._subfolder(source)).is_dir():
             folder = mirrored
-        if folder not in self._indices:
-            self._indices[folder] = MaskFolder(folder)
+        with _listing:
+            if folder not in self._indices:
+                self._indices[folder] = MaskFolder(folder)
         return self._indices[folder].find(source)
 
     def _subfolder(self, source: str) -> Path:
