@@ -189,7 +189,8 @@ def test_palettes_and_inks_are_decoded(viewer, widget, tmp_path, name, mode):
     labels = run(widget, n_classes=4).labels
     assert_array_equal(labels, segment(read_image(path), 4).labels)
     assert_array_equal(run_copied_script(widget)["labels"], labels)
-    layer.data = layer.data[::-1] | 1  # no longer the file's pixels
+    # No longer the file's pixels. Half is dimmed, since a palette's indices may be mere noise.
+    layer.data = np.concatenate([layer.data[160:] // 4, layer.data[:160]]) | 1
     assert_array_equal(run(widget).labels, segment(layer.data, 4).labels)
 
 
