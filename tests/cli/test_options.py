@@ -106,6 +106,13 @@ def test_channels_are_counted_from_one(more):
     assert ((labels_of("a") == 2) == truth).mean() > 0.99
 
 
+@pytest.mark.parametrize("command", ["segment", "fit", "apply", "measure", "spectrum", "gui"])
+def test_each_command_explains_its_images(command):
+    result = eigenseg(command, "--help")
+    assert result.exit_code == 0
+    assert "sample" in result.output.partition("Arguments:")[2].partition("Options:")[0]
+
+
 def test_output_in_a_windows_code_page():
     write_folder({"α-SMA": nuclei()})
     command = [sys.executable, "-c", "from napari_eigenseg.cli import app; app()", "segment"]

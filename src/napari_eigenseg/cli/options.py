@@ -10,7 +10,7 @@ from typer import Argument, BadParameter, Option
 from ..arrays.axes import check_letters
 from ..settings import CONTROLS, DEFAULTS
 
-IMAGES = 12  # the most that `segment` holds in memory to fit on
+IMAGES = "Image files, folders of them, or a sample such as sample:immunohistochemistry."
 
 
 def _steps(text: str) -> list[float]:
