@@ -2,11 +2,14 @@
 
 import os
 import signal
+import threading
+import time
 import tracemalloc
 from collections import Counter
 from pathlib import Path
 
 import cloudpickle
+import dask
 import dask.array as da
 import ngff_zarr
 import numpy as np
@@ -149,6 +152,26 @@ def test_stopping_a_stream_leaves_no_file():
     with pytest.raises(KeyboardInterrupt):
         write_labels("a.zarr", da.ones((6000, 6000), dtype="u2"), progress=stop)
     assert not [*Path().iterdir()]
+
+
+def test_no_block_is_still_at_work_once_a_stream_has_stopped():
+    running, has_begun = set(), threading.Event()
+
+    def block(values, block_id=None):
+        if block_id == (0, 0):
+            has_begun.wait(10)
+            raise ValueError("damaged")
+        running.add(block_id)
+        has_begun.set()
+        time.sleep(0.2)
+        running.remove(block_id)
+        return values
+
+    labels = da.ones((2048, 4096), chunks=2048, dtype="u2").map_blocks(block, meta=np.ones(0, "u2"))
+    with dask.config.set(num_workers=2), pytest.raises(ValueError, match="damaged"):
+        write_labels("a.zarr", labels)
+    assert has_begun.is_set()
+    assert not running
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -58,12 +59,18 @@ def computed_blocks(
 
 def _computed(collection: Any, report: Report) -> Any:
     """Compute. A cluster ignores the callback, and shows its progress on its own dashboard."""
+    from dask import base, config, system, threaded
     from dask.callbacks import Callback
 
     def after_task(key: Any, value: Any, graph: Any, state: Any, worker: Any) -> None:
         report(len(state["finished"]) / len(graph))
 
-    return collection.compute(callbacks=[*Callback.active, (None, None, None, after_task, None)])
+    callbacks = [*Callback.active, (None, None, None, after_task, None)]
+    if base.get_scheduler(collections=[collection]) is not threaded.get or config.get("pool", None):
+        return collection.compute(callbacks=callbacks)
+    # After an error or a cancel, Dask's own pool would go on writing to a draft that is removed.
+    with ThreadPoolExecutor(config.get("num_workers", None) or system.CPU_COUNT) as pool:
+        return collection.compute(callbacks=callbacks, pool=pool)
 
 
 def _slabs(values: Any, report: Report) -> Iterator[tuple[Any, tuple[slice, ...], Report]]:
