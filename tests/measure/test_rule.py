@@ -108,3 +108,17 @@ def test_bad_options_are_named(options, message):
 def test_an_image_is_not_taken_for_labels():
     with pytest.raises(ValueError, match="whole numbers"):
         find_objects(noisy(squares(), 0.1))
+
+
+def test_a_threshold_on_a_length_holds_for_an_image_with_no_spacing():
+    image = noisy(np.hstack([discs(4, 5), discs(3, 10)]), 0.1)
+    model = fit([image], 2, spacing=0.25).with_objects(2, positive="axis_major_length > 4")
+    for spacing in (0.25, None):
+        assert model.apply(image, spacing=spacing).object_table()["positive"].sum() == 3
+
+
+def test_an_object_of_exactly_a_limit_is_kept():
+    labels = np.pad(np.ones((5, 10), int), 2)
+    for step, size in ((0.1, 0.5), (0.7, 24.5)):  # whose squares round up, and down
+        for limit in ("min_size", "max_size"):
+            assert find_objects(labels, spacing=step, split=0, **{limit: size}).labels.any()

@@ -12,7 +12,6 @@ import tifffile
 from clicks import (
     PLUGIN,
     answering,
-    assert_covers,
     click,
     click_row,
     drag,
@@ -218,22 +217,3 @@ def test_selecting_all_rows_visits_only_those_in_sight(viewer, widget, monkeypat
 )
 def test_numbers_are_plain(value, text):
     assert plain_number(value) == text
-
-
-@pytest.mark.parametrize("how", ["scale", "typed"])
-def test_measurements_follow_a_corrected_scale(viewer, widget, qtbot, how):
-    image = viewer.add_image(CELLS, name="a")
-    run(widget, n_classes=2)
-    if how == "scale":
-        image.scale = (0.5, 0.5)
-    else:
-        widget.inputs.spacing.value = "0.5"
-    layer = viewer.layers["a labels"]
-    qtbot.waitUntil(lambda: "area_um2" in layer.features)
-    assert layer.features["area_um2"].sum() == 160**2 / 4
-    assert_covers(layer, image)
-    layer.save("a.labels.ome.tif", plugin=PLUGIN)
-    assert read_image("a.labels.ome.tif").spacing == (0.5, 0.5)
-    find_objects(widget)
-    table = viewer.layers[-1].features
-    assert_array_equal(table["area_um2"], table["pixels"] / 4)

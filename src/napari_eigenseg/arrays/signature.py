@@ -21,18 +21,21 @@ class Signature:
     spacing: tuple[float, ...] | None  # along Z, Y and X in µm, if it was calibrated
     axes: str | None  # None if an earlier release saved it
     is_grey: bool = False  # though it was stored as RGB
+    # What the fit took the spacing to be, if that was corrected later. Features keep those units.
+    fitted_spacing: tuple[float, ...] | None = None
 
     @classmethod
     def of(cls, stack: Stack) -> "Signature":
-        spacing = stack.spacing if stack.is_calibrated else None
         names, dtype = stack.channel_names, stack.dtype.name
-        return cls(names, stack.channels, dtype, spacing, stack.axes, is_grey_rgb(stack))
+        return cls(names, stack.channels, dtype, stack.calibration, stack.axes, is_grey_rgb(stack))
 
     def conform(self, stack: Stack) -> Stack:
         """Return the stack with the same channels, in the same order, or say why it cannot be."""
         spacing = stack.spacing
         if not stack.is_calibrated or self.spacing is None:  # take the pixels to be equally large
-            spacing = self.spacing or (1.0, 1.0, 1.0)
+            spacing = self.fitted_spacing or self.spacing or (1.0, 1.0, 1.0)
+        elif self.fitted_spacing:
+            spacing = tuple((np.divide(spacing, self.spacing) * self.fitted_spacing).tolist())
         stack = self.in_its_colours(stack)
         return replace(stack, channels=self._match(stack.channel_names), spacing=spacing)
 
@@ -64,6 +67,7 @@ class Signature:
             "channels": self.channels,
             "dtype": self.dtype,
             "spacing": self.spacing,
+            "fitted_spacing": self.fitted_spacing,
             "is_grey": self.is_grey,
             "axes": self.axes,
         }
@@ -71,11 +75,17 @@ class Signature:
     @classmethod
     def from_dict(cls, saved: Saved) -> "Signature":
         names = tuple(map(str, saved["channel_names"]))
-        spacing = saved["spacing"] and tuple(read_numbers(saved, "spacing", 3, **POSITIVE).tolist())
+        spacing, fitted = (
+            tuple(read_numbers(saved, name, 3, **POSITIVE).tolist()) if steps else None
+            for name, steps in (
+                ("spacing", saved["spacing"]),
+                ("fitted_spacing", saved.get("fitted_spacing")),
+            )
+        )
         channels = read_indices(saved, "channels", len(names))
         dtype = np.dtype(str(saved["dtype"])).name
         axes = None if saved["axes"] is None else check_letters(saved["axes"])
-        return cls(names, channels, dtype, spacing or None, axes, bool(saved.get("is_grey")))
+        return cls(names, channels, dtype, spacing, axes, bool(saved.get("is_grey")), fitted)
 
     def _match(self, names: tuple[str, ...]) -> tuple[int, ...]:
         used = [self.channel_names[index] for index in self.channels]

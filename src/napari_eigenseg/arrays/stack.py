@@ -174,6 +174,11 @@ class Stack:
         return len(self.channels)
 
     @property
+    def calibration(self) -> tuple[float, ...] | None:
+        """The spacing along Z, Y and X, if it is known."""
+        return self.spacing if self.is_calibrated else None
+
+    @property
     def given_spacing(self) -> tuple[float, ...] | None:
         """The spacing as `segment` takes it: for the axes that there are, in their order."""
         steps = tuple(self.spacing["ZYX".index(axis)] for axis in self.axes if axis in "ZYX")

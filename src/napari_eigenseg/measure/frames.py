@@ -34,6 +34,7 @@ _BLOCK_VALUES = 2**26  # of all channels, which a lazy image reads at once
 _VOLUME = 8  # times as many pixels in a volume's blocks, whose halo is on six sides
 _CELLS = 16  # in a block; they are the smallest windows of a survey
 _RIM = (1, 1, 1)  # the least halo, which shows what goes on beyond a block
+_ROUNDING = 1e-9  # or an object of exactly a limit's size would be kept in some units only
 _CENSUS = 0.1  # of the time
 
 
@@ -205,7 +206,7 @@ def _dropped(stack: Stack, objects: Joined, rule: ObjectRule) -> Array:
     """Return (reason, object) flags in the order of DROPPED. Each object has one at most."""
     on_border, sizes = objects.on_border & rule.exclude_border, objects.pixels * pixel_size(stack)
     is_speck = objects.is_speck & bool(rule.label)
-    is_small = is_speck if rule.min_size is None else sizes < rule.min_size
-    is_large = sizes > (rule.max_size or np.inf)
+    is_small = is_speck if rule.min_size is None else sizes < rule.min_size * (1 - _ROUNDING)
+    is_large = sizes > (rule.max_size or np.inf) * (1 + _ROUNDING)
     # The size of an object that the border cuts is not known, so the border is the reason.
     return np.array([is_small & ~on_border, is_large & ~on_border, on_border])

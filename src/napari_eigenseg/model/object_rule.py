@@ -12,6 +12,15 @@ from .legend import ClassStyle, Legend, style_of
 OBJECT_STYLE = ClassStyle("object", style_of(1).colour)  # for objects that are of no class
 POSITIVE_COLOUR, NEGATIVE_COLOUR = "#d55e00", "#0072b2"  # red and blue, as in QuPath
 STAINS = ("auto", "none", "H-DAB", "H&E")
+Spacing = tuple[float, ...] | None  # along Z, Y and X in µm; None for sizes in pixels
+# The columns whose names do not tell their unit, with the power of a length that each is.
+_LENGTH_POWERS = {
+    "equivalent_diameter_area": 1,
+    "perimeter": 1,
+    "axis_major_length": 1,
+    "axis_minor_length": 1,
+    "surface_area": 2,
+}
 _COMPARISONS = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 
 
@@ -139,13 +148,26 @@ class ObjectRule:
         if self.positive is not None:
             Threshold.parse(self.positive)
 
-    def rescaled(self, length: float, size: float) -> Self:
-        """Return the rule in other units, given the factors for lengths and for sizes."""
+    def respaced(self, old: Spacing, new: Spacing, is_volume: bool) -> Self:
+        """Return the rule that picks the same pixels, if these have another spacing."""
+        if old == new:
+            return self
+        factors = [b / a for a, b in zip(old or (1, 1, 1), new or (1, 1, 1), strict=True)]
+        length, size = factors[-1], math.prod(factors[0 if is_volume else 1 :])
+
+        def scaled(value: float | None, factor: float) -> float | None:
+            return value and float(f"{value * factor:.12g}")
+
+        positive = Threshold.parse(text) if (text := self.positive) else None
+        if positive and (power := _LENGTH_POWERS.get(positive.column)):
+            value = scaled(positive.value, length**power) or 0
+            text = str(positive._replace(value=value))
         return replace(
             self,
-            min_size=self.min_size and self.min_size * size,
-            max_size=self.max_size and self.max_size * size,
-            ring=self.ring and self.ring * length,
+            positive=text,
+            min_size=scaled(self.min_size, size),
+            max_size=scaled(self.max_size, size),
+            ring=scaled(self.ring, length),
         )
 
     def relabelled(self, moved: set[int], new: int) -> Self | None:

@@ -200,8 +200,18 @@ class PixelModel:
         rule, fitted = self.object_rule, self.signature.spacing
         if rule is None or stack.is_calibrated == (fitted is not None):
             return rule
-        factors = 1 / np.array(fitted) if fitted else np.array(stack.spacing)
-        return rule.rescaled(factors[-1], factors[0 if stack.shape[1] > 1 else 1 :].prod())
+        return rule.respaced(fitted, stack.calibration, stack.shape[1] > 1)
+
+    def recalibrated(self, before: Stack, after: Stack) -> Self:
+        """Return the model that treats an image of a corrected spacing as this one did before."""
+        signature, rule = self.signature, self.object_rule_for(before)
+        fitted = signature.conform(before).spacing
+        return replace(
+            self,
+            signature=replace(signature, spacing=after.calibration, fitted_spacing=fitted),
+            object_rule=rule
+            and rule.respaced(before.calibration, after.calibration, after.shape[1] > 1),
+        )
 
     def _find(self, which: int | str) -> int:
         found = [label for label, style in self.legend.items() if which in (label, style.name)]

@@ -48,7 +48,7 @@ def splitting_class(viewer: ViewerModel, layer: Labels, label: int) -> Callable[
 
     def work(progress: Progress) -> Split:
         def call(method: Callable[..., Any], state: LayerState, *first: Any) -> Any:
-            source = state.source
+            source = state.labelled_source
             return method(
                 *first, source.image, mask=state.mask, progress=progress, **source.options
             )
@@ -58,7 +58,7 @@ def splitting_class(viewer: ViewerModel, layer: Labels, label: int) -> Callable[
             other: (state, state.source.as_layer(load(call(new.predict, state))) == new.classes[-1])
             for other, state in states.items()
         }
-        return Split(Edit("split", (label,), (chosen.source, chosen.mask)), new, halves)
+        return Split(Edit("split", (label,), (chosen.labelled_source, chosen.mask)), new, halves)
 
     return work
 
@@ -97,6 +97,7 @@ def undo_edit(viewer: ViewerModel, layer: Labels) -> None:
             is_painted=state.is_painted,
             pristine=pristine,
             source=state.source,
+            uncorrected=state.uncorrected,
         )
         store(other, _with_table(restored, None if moves else state.table))
 

@@ -4,6 +4,7 @@ import base64
 import contextlib
 import textwrap
 import zlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from .lessons import moved_scribbles
 
 def as_script(state: LayerState, viewer: Any) -> str:
     """Return code that sets ``labels`` to the same array, painting aside."""
-    recipe = state.recipe
+    recipe, state = state.recipe, replace(state, source=state.labelled_source)
     lines: list[str] = []
     pairs = zip(recipe.sources, recipe.masks, strict=True)
     inputs = [

@@ -65,6 +65,8 @@ def show_labels(
     source, is_pyramid = state.source, isinstance(labels, list)
     data = [*map(source.as_layer, labels)] if is_pyramid else source.as_layer(labels)
     layer, placement = target or find_layer(viewer, source.layer, state.kind), source.placement()
+    if layer is not None and (earlier := require_state(layer)).uncorrected is source:
+        state = state.recalibrated(earlier.source)  # a re-cut has the source of its fit
     if layer is None or is_pyramid or _must_stay(layer, state):
         if layer is not None:
             update(layer, visible=False)  # two results over each other would mix their colours
@@ -104,7 +106,7 @@ def recalibrate(layer: Labels, source: Source) -> None:
     state = require_state(layer)
     update(layer, **source.placement())
     if source.spacing != state.source.spacing:
-        store(layer, replace(state, source=source, table=None))
+        store(layer, state.recalibrated(source))
 
 
 def replace_labels(layer: Labels, data: Any) -> None:

@@ -2,7 +2,8 @@
 
 import itertools
 import zlib
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -89,6 +90,7 @@ class LayerState:
     recipe: Recipe = field(default_factory=Recipe)
     mask: Any = None
     objects: Found | None = None
+    uncorrected: Source | None = None  # the source as it was labelled, if its spacing has changed
     styled: "Labeller | None" = None  # the latest cut of this fit in which the user styled a class
     verdict: Verdict | None = None  # once the Spectrum dock has asked for it
     undo: "Undo | None" = None
@@ -113,6 +115,29 @@ class LayerState:
     @property
     def model(self) -> "Model | None":
         return getattr(self.origin, "model", None)
+
+    @property
+    def labelled_source(self) -> Source:
+        return self.uncorrected or self.source
+
+    @cached_property
+    def calibrated_model(self) -> "Model | None":
+        """The model for saving and for other images, which follows a correction of the spacing."""
+        is_fitted = any(source.layer == self.source.layer for source in self.recipe.sources)
+        if not (self.model and self.uncorrected and is_fitted):
+            return self.model
+        return self.model.recalibrated(self.uncorrected.stack(), self.source.stack())
+
+    def recalibrated(self, source: Source) -> "LayerState":
+        """Return the state for the same image with another spacing. Objects keep their pixels."""
+        if source.spacing == self.source.spacing:
+            return self
+        old, new, found = self.source.stack(), source.stack(), self.objects
+        if found:
+            rule = found.rule.respaced(old.calibration, new.calibration, new.shape[1] > 1)
+            found = found._replace(rule=rule)
+        uncorrected = self.labelled_source
+        return replace(self, source=source, uncorrected=uncorrected, objects=found, table=None)
 
     @property
     def legend(self) -> Legend:
@@ -161,7 +186,7 @@ def set_state(layer: Any, state: LayerState) -> None:
         "axes": source.axes,
         "spacing": source.spacing,
         "level": source.level,
-        "model": state.model,
+        "model": state.calibrated_model,
         "table": state.table,
         "spectrum": result and result.spectrum,
         "seconds": result and result.seconds,

@@ -82,7 +82,7 @@ class FileMenu(QObject):
     def load_model(self, path: str | Path) -> None:
         model = napari_eigenseg.load_model(path)
         self._session.loaded = model, Recipe(model_path=str(path))
-        self._measure.show_rule(model.object_rule)
+        self._measure.show_rule_of(model)
         self._batch.refresh()
         self._session.say(
             f"Loaded {Path(path).name}. Under Batch, apply it to an image or a folder."
@@ -156,12 +156,7 @@ class FileMenu(QObject):
         was_saved = drawn_content(self._session) in ([], self._saved)
         for name, folder in project.folders.items():
             getattr(self._batch, name).line_edit.value = folder
-        restore(
-            self._session,
-            project,
-            layers,
-            lambda _: self._measure.show_rule(project.model.object_rule if project.model else None),
-        )
+        restore(self._session, project, layers, lambda _: self._measure.show_rule_of(project.model))
         self._path = path
         if was_saved:
             self._saved = drawn_content(self._session)

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 from psygnal import Signal
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
-from ....model.object_rule import ObjectRule
 from ....settings import CONTROLS, Settings
 from ...jobs.plans import Inputs, Plan, planning
 from ...jobs.tasks import Outcome, Work, applying, recutting, segmenting
@@ -27,6 +26,7 @@ from .delivery import add_beside, result_docks, show_results
 from .glimpse import Glimpse
 from .preview import Preview
 from .recalibration import follow_calibration
+from .ruling import Ruling
 from .runner import Runner
 from .teaching import Teaching
 
@@ -48,8 +48,7 @@ class Session:
         self.glimpse, self.gpu = Glimpse(viewer, self.runner), GpuChoice()
         self.loaded: tuple[Model, Recipe] | None = None  # from a file or a preview, until a run
         self._last: tuple[Model, Recipe] | None = None  # which outlives its layer
-        self.rule: ObjectRule | None = None  # of the objects found last, which each model takes on
-        self.ruled: Any = None  # the ID of the image that the rule was set on
+        self.ruling: Ruling | None = None  # of the objects found last, which each model takes on
         self._running_on: list[Any] = []
         self._recutting: dict[int, Any] = {}  # the layer of each image of the fit
         # Once the events are over, as a new scale often comes with new units, or is being typed.
@@ -205,8 +204,8 @@ class Session:
     def model(self) -> tuple["Model", Recipe]:
         """Return the model in use, with the rule by which its objects were last found."""
         model, recipe = self._plain_model()
-        if self.rule and self.rule.label in model.legend:
-            model = replace(model, object_rule=self.rule)
+        if self.ruling and self.ruling.rule.label in model.legend:
+            model = replace(model, object_rule=self.ruling.for_spacing(model.signature.spacing))
         return model, recipe
 
     def _plain_model(self) -> tuple["Model", Recipe]:
@@ -214,8 +213,8 @@ class Session:
         if self.loaded:
             return self.loaded
         for state in (state_of(self.teaching.basis()), *reversed(originals(self.viewer).values())):
-            if state and state.model:
-                return state.model, state.recipe
+            if state and state.calibrated_model:
+                return state.calibrated_model, state.recipe
         if self._last:
             return self._last
         raise ValueError("There is no model yet. Segment classes, or load a model.")
@@ -260,6 +259,8 @@ class Session:
 
     def _recalibrate(self) -> None:
         follow_calibration(self.viewer, self.inputs)
+        for state in originals(self.viewer).values():
+            self.ruling = self.ruling and self.ruling.following(state.source)
 
     def _make_canvas_current(self) -> None:
         # On removing a layer, napari flushes OpenGL commands to whichever context is current. Once
@@ -268,9 +269,9 @@ class Session:
             canvas.makeCurrent()
 
     def _follow_removal(self, event: Any) -> None:
-        if (state := state_of(event.value)) and state.model:
+        if (state := state_of(event.value)) and state.calibrated_model:
             # Its sources would keep the deleted image in memory.
-            self._last = state.model, Recipe(model_path=state.recipe.model_path)
+            self._last = state.calibrated_model, Recipe(model_path=state.recipe.model_path)
         if any(layer not in self.viewer.layers for layer in self._running_on):
             self._running_on = []
             self.runner.cancel()

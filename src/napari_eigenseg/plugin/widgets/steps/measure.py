@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, Slider
 from napari.layers import Labels
@@ -12,11 +12,15 @@ from ....model.object_rule import ObjectRule, Threshold
 from ...jobs.objects import exporting, finding_objects, legend_of, source_for
 from ...jobs.tasks import Work
 from ...layers.result_layers import originals, update
-from ...layers.state import owner_of, require_state, state_of
+from ...layers.state import LayerState, owner_of, require_state, state_of
 from ...worker import after_pause
 from ..parts import LayerChoice, Scroller, button, form, menu_button, narrow, offer, row, tip
+from ..shared.ruling import Ruling
 from ..shared.session import Session
 from .sorting import Sorting
+
+if TYPE_CHECKING:
+    from ....pipeline.model import Model
 
 _EXPORTS = {
     "Table (CSV)…": ".csv",
@@ -25,6 +29,7 @@ _EXPORTS = {
     "Outlines for Fiji (ROI set)…": ".zip",
 }
 _SPLIT_STEPS = 10
+_SIZES = ("min_size", "max_size", "ring")
 _TIPS = {
     "labels": "The layer to find objects in: a result, a label file, or another tool's labels.",
     "class": "The class whose objects you want.",
@@ -83,6 +88,7 @@ class MeasureStep(Scroller):
             grows=self.sorting.histogram,
         )
 
+        self._sizes: dict[str, float | None] | None = None  # of the rule, as last shown
         self._refresh = after_pause(self, 0, self.refresh)
         self.labels.changed.connect(self._offer_classes)
         self.object_class.changed.connect(self._follow_class)
@@ -98,28 +104,24 @@ class MeasureStep(Scroller):
 
     def options(self) -> Any:
         """Return the object rule's options, as the controls show them."""
-        boxes = {"min_size": self.min_size, "max_size": self.max_size, "ring": self.ring}
-        return {name: _number(box.value) for name, box in boxes.items()} | {
+        return {name: _number(getattr(self, name).value) for name in _SIZES} | {
             "split": self.split.value / _SPLIT_STEPS,
             "fill_holes": self.fill_holes.value,
             "exclude_border": self.exclude_border.value,
         }
 
-    def show_rule(self, rule: ObjectRule | None) -> None:
+    def show_rule_of(self, model: "Model | None") -> None:
         """Set the controls after a model's rule, which is then the one in use."""
         image = self._session.inputs.image.value
-        self._session.rule, self._session.ruled = rule, image and image.unique_id
-        if rule is None:
+        self._session.ruling = ruling = Ruling.of(model, image and image.unique_id)
+        if ruling is None:
             return
+        self._sizes, rule = None, ruling.rule
         self.refresh()
         if rule.label in self.object_class.choices:
             self.object_class.value = rule.label
         self.split.value = round(_SPLIT_STEPS * (0.5 if rule.split is None else rule.split))
         self.fill_holes.value, self.exclude_border.value = rule.fill_holes, rule.exclude_border
-        for name in ("min_size", "max_size", "ring"):
-            getattr(self, name).value = (
-                "" if (value := getattr(rule, name)) is None else f"{value:g}"
-            )
 
     def find_objects(self) -> None:
         """Start splitting the chosen class, with any painting, into objects."""
@@ -153,7 +155,17 @@ class MeasureStep(Scroller):
             (self.ring, f"width in {length}"),
         ):
             box.native.setPlaceholderText(hint)
+        self._show_sizes(state)
         self.sorting.refresh()
+
+    def _show_sizes(self, state: LayerState | None) -> None:
+        """Give the rule's sizes in the labels' units. What is typed stays until those change."""
+        if ruling := self._session.ruling:
+            rule = ruling.for_spacing(state.source.stack().calibration if state else ruling.spacing)
+            if (sizes := {name: getattr(rule, name) for name in _SIZES}) != self._sizes:
+                self._sizes = sizes
+                for name, size in sizes.items():
+                    getattr(self, name).value = "" if size is None else f"{size:.12g}"
 
     def _splittable(self) -> list[Any]:
         layers = (layer for layer in self._viewer.layers if isinstance(layer, Labels))
@@ -184,7 +196,7 @@ class MeasureStep(Scroller):
 
     def _follow_class(self) -> None:
         """Objects that are numbered already are kept as they are, unless the user asks."""
-        if (self.object_class.value == 0) != (self.split.value == 0) and self._session.rule is None:
+        if (self.object_class.value == 0) != (self.split.value == 0) and not self._session.ruling:
             self.split.value = 0 if self.object_class.value == 0 else _SPLIT_STEPS // 2
 
     def _follow_image(self) -> None:
@@ -210,17 +222,17 @@ class MeasureStep(Scroller):
             self._refresh.start()
 
     def _on_result(self, layer: Any) -> None:
-        state, earlier = require_state(layer), self._session.rule
+        state, earlier = require_state(layer), self._session.ruling
         if not state.objects:
             fitted = [source.layer.unique_id for source in state.recipe.sources]
-            if state.result.fit and self._session.ruled not in fitted:  # it is another experiment
-                self._session.rule = None
+            if state.result.fit and earlier and earlier.image not in fitted:  # another experiment
+                self._session.ruling = None
             self._choose(layer)
             return
         for parent in (x for x in self._viewer.layers if x.unique_id == state.objects.parent_id):
             update(parent, visible=False)
         self._viewer.layers.selection.active = layer
-        positive = earlier.positive if earlier else None
+        positive = earlier and earlier.for_spacing(state.source.stack().calibration).positive
         self.sorting.set_positive(
             layer,
             positive if positive and Threshold.parse(positive).column in state.table else None,

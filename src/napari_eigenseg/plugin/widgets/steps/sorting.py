@@ -14,6 +14,7 @@ from ...layers.state import require_state, state_of
 from ...worker import after_pause
 from ..parts import form, narrow, offer, row, tip
 from ..plots import PlotColours
+from ..shared.ruling import Ruling
 from ..shared.session import Session
 from .histogram import Histogram
 
@@ -59,7 +60,7 @@ class Sorting:
         state = require_state(layer)
         if found := state.objects:
             rule = replace(found.rule, positive=positive)
-            self._session.rule, self._session.ruled = rule, state.source.layer.unique_id
+            self._session.ruling = Ruling.on(state.source, rule)
             if rule != found.rule:
                 table = with_positive(state.table, positive)
                 store(layer, replace(state, objects=found._replace(rule=rule), table=table))
