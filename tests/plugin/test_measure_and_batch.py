@@ -64,6 +64,15 @@ def test_the_rule_filters_objects_and_stays_with_the_model(viewer, widget):
         find_objects(widget)
 
 
+def test_exported_labels_keep_their_place_and_time_step(viewer, widget):
+    options = {"scale": (30, 2, 2), "translate": (0, 10, 40), "units": ("s", "um", "um")}
+    viewer.add_image(np.array([CELLS, CELLS.T]), axis_labels=("t", "y", "x"), **options)
+    run(widget, n_classes=2)
+    export(widget, "Labels", "a.labels.ome.tif")
+    saved = read_image("a.labels.ome.tif")
+    assert (saved.axes, saved.time_step, saved.origin) == ("TYX", 30, (10, 40))
+
+
 def test_exports_carry_names_and_every_object(viewer, widget):
     viewer.add_image(CELLS, scale=(2, 2))
     run(widget, n_classes=2)

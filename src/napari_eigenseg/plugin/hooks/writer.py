@@ -5,7 +5,7 @@ from typing import Any
 from ...arrays.axes import axes_from_names, label_axes
 from ...io.formats.units import in_microns, in_seconds
 from ...io.write_labels import write_labels
-from ..layers.layer_data import LEGEND
+from ..layers.layer_data import LEGEND, origin_of
 
 
 def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
@@ -23,7 +23,7 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
         spacing,
         legend=_legend(attributes["metadata"]),
         time_step=next((in_seconds(step, unit) for axis, step, unit in times if axis == "T"), None),
-        origin=spacing and _origin(attributes, axes, spacing),
+        origin=spacing and origin_of(attributes, axes, spacing),
     )
     return [path]
 
@@ -31,12 +31,6 @@ def write_layer(path: str, data: Any, attributes: dict[str, Any]) -> list[str]:
 def _legend(metadata: dict[str, Any]) -> Any:
     state = metadata.get("eigenseg", {}).get("state")
     return state.legend if state else metadata.get(LEGEND)
-
-
-def _origin(attributes: dict[str, Any], axes: str, spacing: tuple[float, ...]) -> list[float]:
-    places = zip(axes, attributes["translate"], attributes["scale"], strict=True)
-    in_pixels = [start / abs(step) for axis, start, step in places if axis in "ZYX"]
-    return [float(f"{at * step:.12g}") for at, step in zip(in_pixels, spacing, strict=True)]
 
 
 def _axes(attributes: dict[str, Any], ndim: int) -> str:

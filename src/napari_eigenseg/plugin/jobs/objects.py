@@ -74,7 +74,7 @@ def finding_objects(layer: Labels, source: Source, label: int | None, options: R
 
 def exporting(state: LayerState, data: Any, path: Path) -> Work:
     """Write the table as CSV, the labels as OME-TIFF, or outlines for QuPath or ImageJ."""
-    source, legend = state.source, state.legend or None
+    source, legend, saving = state.source, state.legend or None, state.source.for_saving()
     dims = [d for d in range(source.layer.ndim) if source.axes[d] not in "CS"]
     axes, step = (
         "".join(source.axes[d] for d in dims),
@@ -86,9 +86,7 @@ def exporting(state: LayerState, data: Any, path: Path) -> Work:
         if path.suffix == ".csv":
             write_csv(path, measure(state, labels, progress))
         elif path.suffix == ".tif":
-            napari_eigenseg.write_labels(
-                path, labels, axes, source.spacing, legend=legend, progress=progress
-            )
+            napari_eigenseg.write_labels(path, labels, legend=legend, progress=progress, **saving)
         else:
             objects = state.objects
             napari_eigenseg.write_outlines(

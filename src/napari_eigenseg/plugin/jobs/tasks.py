@@ -137,7 +137,7 @@ def _for_layer(source: Source, labels: Any, stages: Stages) -> Any:
         names = (f"{stem}.labels.ome.zarr" for stem in stems)
         path = next(folder / name for name in names if not (folder / name).exists())
         napari_eigenseg.write_labels(
-            path, labels, source.axes, source.spacing, progress=lambda _, done: report(done)
+            path, labels, progress=lambda _, done: report(done), **source.for_saving()
         )
     saved = napari_eigenseg.read_image(path)
     return [saved.data, *saved.coarser]

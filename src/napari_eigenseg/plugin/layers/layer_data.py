@@ -1,5 +1,6 @@
 """Describing images as napari layers."""
 
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -72,3 +73,10 @@ def calibration(image: Micrograph, shown: str) -> dict[str, Any]:
         starts = dict(zip(spatial, image.origin, strict=True))
         options["translate"] = tuple(starts.get(axis, 0) for axis in shown)
     return options
+
+
+def origin_of(placement: Mapping[str, Any], axes: str, spacing: Sequence[float]) -> list[float]:
+    """Return where a layer's first pixel lies in µm, whatever the unit of its scale."""
+    places = zip(axes, placement["translate"], placement["scale"], strict=True)
+    in_pixels = [start / abs(step) for axis, start, step in places if axis in "ZYX"]
+    return [float(f"{at * step:.12g}") for at, step in zip(in_pixels, spacing, strict=True)]

@@ -12,6 +12,7 @@ from ...arrays.axes import label_axes, resolve_axes
 from ...arrays.dask_compute import as_dask, is_lazy
 from ...arrays.limits import is_large, require_room
 from ...arrays.micrograph import Micrograph
+from .layer_data import origin_of
 from .prefill import names_of, pixels_of
 
 if TYPE_CHECKING:
@@ -199,6 +200,18 @@ class Source:
             "affine": np.array(layer.affine.affine_matrix)[kept, kept],
             "units": layer.units[kept],
             "axis_labels": layer.axis_labels[kept],
+        }
+
+    def for_saving(self) -> dict[str, Any]:
+        """Return the arguments with which `write_labels` calibrates and places its labels."""
+        placement, spacing = self.placement(), self.spacing
+        shown = self.axes[: self.layer.ndim][-len(placement["scale"]) :]
+        origin = spacing and origin_of(placement, shown, spacing)
+        return {
+            "axes": self.axes,
+            "spacing": spacing,
+            "time_step": self.time_step,
+            "origin": origin,
         }
 
     @property
