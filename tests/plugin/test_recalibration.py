@@ -102,7 +102,7 @@ def test_a_rule_keeps_its_objects_when_the_size_is_corrected(viewer, widget, qtb
         set_size(widget, typed)
     qtbot.waitUntil(lambda: "area_um2" in layer.features)
     assert_array_equal(layer.features["ring_pixels"], rings)
-    assert (step.min_size.value, step.ring.value) == ("10", "0.5")
+    qtbot.waitUntil(lambda: (step.min_size.value, step.ring.value) == ("10", "0.5"))
     assert batch_of(widget).counts["objects"].tolist() == [3]
 
 

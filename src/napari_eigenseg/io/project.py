@@ -33,6 +33,8 @@ class Project:
     layers: list[dict[str, Any]]
     teaching: dict[str, Any]
     folders: dict[str, str] = field(default_factory=dict)  # of the batch
+    # The models of other images, each a "model" with its "images" and "moves".
+    others: list[dict[str, Any]] = field(default_factory=list)
 
     def missing(self) -> list[str]:
         """Return the files that images came from, and that are no longer there."""
@@ -73,12 +75,15 @@ def write_project(path: Path, project: Project) -> None:
             layer | {"source": _paths(layer.get("source"), folder)} for layer in project.layers
         ],
         "teaching": project.teaching,
+        "others": [{key: other[key] for key in ("images", "moves")} for other in project.others],
         "folders": {name: _paths(text, folder) for name, text in project.folders.items() if text},
     }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("project.json", json.dumps(content, default=stored, indent=1))
         if project.model:
             archive.writestr("model.json", project.model.to_json())
+        for number, other in enumerate(project.others):
+            archive.writestr(f"models/{number}.json", other["model"].to_json())
         for number, array in enumerate(arrays):
             with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
@@ -94,6 +99,9 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
         with archive.open(f"arrays/{entry['array']}.npy") as file:
             return np.load(file, allow_pickle=False)
 
+    def model_in(member: str) -> "Model":
+        return Model(**serialization.load(path, archive.read(member)))
+
     folder = path.resolve().parent
     try:
         with zipfile.ZipFile(path) as archive:
@@ -102,12 +110,10 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
                 raise ValueError(f"its format is {content['format']!r}")
             if content["version"] != _VERSION:
                 raise ValueError(f"its version is {content['version']!r}, so update Eigenseg")
-            _check(content["layers"], content["teaching"])
-            has_model = "model.json" in archive.namelist()
+            others = content.get("others", [])
+            _check(content["layers"], content["teaching"], others)
             return Project(
-                Model(**serialization.load(path, archive.read("model.json")))
-                if has_model
-                else None,
+                model_in("model.json") if "model.json" in archive.namelist() else None,
                 dict(content["settings"]),
                 [
                     layer | {"source": _found(layer["source"], folder)}
@@ -118,6 +124,7 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
                     name: str(_found(content["folders"].get(name), folder) or "")
                     for name in ("images", "masks", "output")
                 },
+                [other | {"model": model_in(f"models/{n}.json")} for n, other in enumerate(others)],
             )
     except Exception as error:  # ZIP, JSON and NumPy raise all kinds of errors for a damaged file
         raise ValueError(f"{path} cannot be read as an Eigenseg project: {error}") from error
@@ -129,7 +136,7 @@ def project_model(path: Path) -> "Model":
     return model
 
 
-def _check(layers: list[dict[str, Any]], teaching: dict[str, Any]) -> None:
+def _check(layers: list[dict[str, Any]], teaching: dict[str, Any], others: list[Any]) -> None:
     """Find damage before any layer is added, or the viewer would be left with half a project."""
 
     def is_layer(number: Any, *kinds: str) -> bool:
@@ -138,7 +145,8 @@ def _check(layers: list[dict[str, Any]], teaching: dict[str, Any]) -> None:
     sound = [
         ("current", is_layer(teaching["current"], "image")),
         ("legend", all(len(style) == 3 for style in teaching["legend"])),
-        ("moves", all(len(move) == 2 for move in teaching["moves"])),
+        ("moves", all(len(move) == 2 for each in (teaching, *others) for move in each["moves"])),
+        ("others", all(is_layer(n, "image") for other in others for n in other["images"])),
         ("uses_seeds", isinstance(teaching["uses_seeds"], bool)),
     ]
     for layer in layers:

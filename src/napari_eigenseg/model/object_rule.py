@@ -170,6 +170,10 @@ class ObjectRule:
             ring=scaled(self.ring, length),
         )
 
+    def converted(self, own: Spacing, other: Spacing, is_volume: bool) -> Self:
+        """Return the rule for another image. Pixels with no spacing are as large as the rest."""
+        return self if own and other else self.respaced(own, other, is_volume)
+
     def relabelled(self, moved: set[int], new: int) -> Self | None:
         """Follow classes that join another, or that are excluded if ``new`` is 0."""
         label = new if self.label in moved else self.label

@@ -17,7 +17,7 @@ from ..spectral.lookup import Predictor, with_lookup_table
 from ..utils.types import Array
 from .baseline import Baseline
 from .legend import Legend, style_of
-from .object_rule import ObjectRule, RuleOptions, resolve_rule
+from .object_rule import ObjectRule, RuleOptions, Spacing, resolve_rule
 from .splits import Split, predict_groups
 
 
@@ -196,21 +196,20 @@ class PixelModel:
         return replace(self, object_rule=rule)
 
     def object_rule_for(self, stack: Stack) -> ObjectRule | None:
-        """Return the rule in an image's units. Pixels with no spacing are as large as the rest."""
-        rule, fitted = self.object_rule, self.signature.spacing
-        if rule is None or stack.is_calibrated == (fitted is not None):
-            return rule
-        return rule.respaced(fitted, stack.calibration, stack.shape[1] > 1)
+        """Return the rule in an image's units."""
+        rule, is_volume = self.object_rule, stack.shape[1] > 1
+        return rule and rule.converted(self.signature.spacing, stack.calibration, is_volume)
 
-    def recalibrated(self, before: Stack, after: Stack) -> Self:
-        """Return the model that treats an image of a corrected spacing as this one did before."""
-        signature, rule = self.signature, self.object_rule_for(before)
-        fitted = signature.conform(before).spacing
+    def recalibrated(self, spacing: Spacing, is_volume: bool) -> Self:
+        """Return the model that gives the same pixels, if the fitted image has this spacing."""
+        old, rule = self.signature, self.object_rule
+        if spacing == old.spacing:
+            return self
+        fitted = old.fitted_spacing or old.spacing or (1.0, 1.0, 1.0)
         return replace(
             self,
-            signature=replace(signature, spacing=after.calibration, fitted_spacing=fitted),
-            object_rule=rule
-            and rule.respaced(before.calibration, after.calibration, after.shape[1] > 1),
+            signature=replace(old, spacing=spacing, fitted_spacing=fitted),
+            object_rule=rule and rule.respaced(old.spacing, spacing, is_volume),
         )
 
     def _find(self, which: int | str) -> int:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 from napari.components import ViewerModel
@@ -11,7 +11,7 @@ from napari.layers import Labels
 from ...arrays.dask_compute import load
 from ...model.legend import style_of
 from ...utils.progress import Progress
-from ..layers.result_layers import originals, replace_labels, store
+from ..layers.result_layers import replace_labels, sharing, store
 from ..layers.state import Edit, LayerState, Undo, checksum_of, require_state
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ def splitting_class(viewer: ViewerModel, layer: Labels, label: int) -> Callable[
 
     def work(progress: Progress) -> Split:
         def call(method: Callable[..., Any], state: LayerState, *first: Any) -> Any:
-            source = state.labelled_source
+            source = state.source
             return method(
                 *first, source.image, mask=state.mask, progress=progress, **source.options
             )
@@ -79,9 +79,13 @@ def apply_split(viewer: ViewerModel, split: Split) -> None:
 
 def undo_edit(viewer: ViewerModel, layer: Labels) -> None:
     """Take back the latest edit. What has been painted in other labels since stays."""
+    from ...pipeline.result import with_model
+
+    model = None
     for other, state in _layers_of(viewer, layer, for_moving=False).items():
         if state.undo is None:
             continue
+        model = model or _model_before(state, state.undo)
         (earlier, moves, labels), pristine = state.undo, state.pristine
         if moves:
             data = np.array(other.data)
@@ -93,6 +97,7 @@ def undo_edit(viewer: ViewerModel, layer: Labels) -> None:
             replace_labels(other, data)
         restored = replace(
             earlier,
+            origin=with_model(earlier.result, model),
             measured=state.measured,
             is_painted=state.is_painted,
             pristine=pristine,
@@ -100,6 +105,15 @@ def undo_edit(viewer: ViewerModel, layer: Labels) -> None:
             uncorrected=state.uncorrected,
         )
         store(other, _with_table(restored, None if moves else state.table))
+
+
+def _model_before(state: LayerState, undo: Undo) -> "Model":
+    """Return the model before an edit, with the spacing and the object rule that it has since."""
+    now, before = cast("Model", state.model), cast("Model", undo.state.model)
+    before = before.recalibrated(now.signature.spacing, state.source.stack().shape[1] > 1)
+    rule = now.object_rule
+    is_unmoved = rule and all(new not in (rule.label, rule.border_class) for _, new in undo.moves)
+    return replace(before, object_rule=rule) if is_unmoved else before
 
 
 def _apply(
@@ -150,10 +164,8 @@ def _model_of(layer: Labels, *labels: int) -> "Model":
 
 
 def _layers_of(viewer: ViewerModel, layer: Labels, for_moving: bool) -> dict[Labels, LayerState]:
-    """Return the layers that share this one's model. A duplicate stands alone, as a backup."""
-    model = _model_of(layer)
-    sharing = {other: state for other, state in originals(viewer).items() if state.model is model}
-    states = sharing if layer in sharing else {layer: require_state(layer)}
+    _model_of(layer)
+    states = sharing(viewer, layer)
     if for_moving and any(other.multiscale for other in states):
         raise ValueError(
             "Labels on disk cannot be changed. Edit the classes of a region, then Apply its model."

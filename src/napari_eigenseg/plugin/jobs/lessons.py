@@ -38,12 +38,12 @@ def lesson_after(layers: Mapping[Labels, LayerState]) -> Lesson:
     in_memory = {layer: each for layer, each in layers.items() if not layer.multiscale}
     first = tuple((s, layer.data.reshape(s.source.label_shape)) for layer, s in in_memory.items())
     count = -(-_SEEDS // len(layers))
-    seeds = {s.source.layer.unique_id: _draw_seeds(s.source, a, spare, count) for s, a in first}
+    seeds = {s.source.layer.unique_id: draw_seeds(s.source, a, spare, count) for s, a in first}
     moves = (Edit("exclude", (spare,)),) if spare else ()
-    return Lesson(state.legend, moves, seeds, first=first)
+    return Lesson(state.legend, moves, seeds, first=first, lineage=state.recipe.lineage)
 
 
-def _draw_seeds(source: Source, labels: Any, spare: int, count: int) -> Seeds:
+def draw_seeds(source: Source, labels: Any, spare: int, count: int) -> Seeds:
     """Draw each class's pixels at random, but for those on its very edge, which are mixed."""
     places = np.random.default_rng(0).integers(0, labels.shape, (_CANDIDATES, labels.ndim))
     found, steps = labels[*places.T], np.eye(labels.ndim, dtype=int)[-2:]
@@ -66,7 +66,7 @@ def with_seeds(
 ) -> tuple[Any, ...]:
     """Add the seeds to each image's paint. Those that look like a corrected mistake follow it."""
     sources = list(sources)
-    seeds = [_seeds_within(source, lesson) for source in sources]
+    seeds = [seeds_within(source, lesson.seeds.get(source.layer.unique_id)) for source in sources]
     labels = np.concatenate([each.labels for each in seeds])
     if not (lesson.uses_seeds and len(labels)):
         return painted
@@ -91,8 +91,9 @@ def with_seeds(
     )
 
 
-def _seeds_within(source: Source, lesson: Lesson) -> Seeds:
-    shape, seeds = source.label_shape, lesson.seeds.get(source.layer.unique_id)
+def seeds_within(source: Source, seeds: Seeds | None) -> Seeds:
+    """Return those that lie in a source, with their places as indices into its labels."""
+    shape = source.label_shape
     if seeds is None or seeds.places.shape[1] != len(shape):
         return Seeds(np.empty((0, len(shape)), int), np.empty(0, np.uint16))
     start, step = _grid(source)

@@ -60,7 +60,7 @@ def finding_objects(layer: Labels, source: Source, label: int | None, options: R
             found = napari_eigenseg.find_objects(
                 labels, image, label, legend=legend, progress=progress, **source.options, **options
             )
-        how = Found(found.rule, found.style, parent_id)
+        how = Found(found.rule, found.style, parent_id, state and state.edition)
         # napari colours 16 bits as they are, where more need a compile and a pass at each change.
         # Half of the range stays free for objects that the user paints.
         numbers = found.labels.astype(

@@ -73,9 +73,11 @@ def planning(
 ) -> Plan:
     """Copy masks and scribbles now; the plan checks them against the images.
 
-    A run with a lesson takes from the run ``before`` it what does not depend on the strokes.
+    A run replaces the one ``before`` it. With a lesson, it takes from that one what does not depend
+    on the strokes.
     """
-    sources, surveyed = inputs.sources, before.surveyed if before else None
+    sources, surveyed = inputs.sources, before.surveyed if before and lesson else None
+    lineage = (lesson or before or Recipe()).lineage
     mask_readers = [pixels_under(*pair) for pair in zip(inputs.masks, sources, strict=True)]
     paint_readers = [scribbles_under(*pair) for pair in zip(inputs.scribbles, sources, strict=True)]
 
@@ -92,6 +94,7 @@ def planning(
             inputs=inputs.signature,
             checksums=tuple(pixel_checksums(source, is_preview) for source in sources),
             surveyed=surveyed,
+            lineage=lineage,
         )
         if lesson is None:
             return request, recipe

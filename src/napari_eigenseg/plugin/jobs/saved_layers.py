@@ -37,7 +37,8 @@ def saving_layer(layer: Any) -> Callable[[], dict[str, Any]]:
         entry["data"] = layer.data.copy()
         return lambda: entry
     source, name = file_of(layer), layer.name
-    data = layer.data[0] if layer.multiscale else pixels_of(layer)
+    levels = [*layer.data] if layer.multiscale else []
+    data = levels[0] if levels else pixels_of(layer)
     if isinstance(layer, Image):
         known = describe_layer(layer)
         options |= {
@@ -55,7 +56,7 @@ def saving_layer(layer: Any) -> Callable[[], dict[str, Any]]:
                 f"'{name}' is too large to copy, and has no file that Eigenseg reads. "
                 "Save it as OME-Zarr, and open that."
             )
-        return entry | {"data": np.asarray(data)}
+        return entry | {"data": [*map(np.asarray, levels)] if levels else np.asarray(data)}
 
     return work
 

@@ -12,6 +12,7 @@ import numpy as np
 import napari_eigenseg  # its names import and compile the engine on first use, off the main thread
 
 from ...arrays.dask_compute import load
+from ...model.legend import style_of
 from ...utils.progress import Progress, Stages
 from ..layers.features import measure
 from ..layers.layer_data import LayerData, as_layer
@@ -173,18 +174,21 @@ def reopening(inputs: Inputs, model: "Model", lesson: Lesson | None) -> Work:
 
     def work(progress: Progress) -> Outcome:
         masks, painted = (tuple(read() for read in each) for each in (mask_readers, paint_readers))
-        moves = lesson.moves if lesson else ()
-        recipe, labelled = Recipe(tuple(sources), masks, lesson, painted, edits=moves), []
+        moves, lineage = (lesson.moves, lesson.lineage) if lesson else ((), object())
+        recipe = Recipe(tuple(sources), masks, lesson, painted, edits=moves, lineage=lineage)
+        is_named = any(style.name != style_of(n).name for n, style in model.legend.items())
+        labelled = []
         for source, mask, array in zip(sources, masks, painted, strict=True):
             result = model.apply(source.image, mask=mask, progress=progress, **source.options)
-            labels, drawn = (
-                _for_layer(source, result.labels, Stages(progress)),
-                moved_scribbles(array, moves),
-            )
+            labels = _for_layer(source, result.labels, Stages(progress))
+            drawn = moved_scribbles(array, moves)
             labels[drawn.coords] = drawn.data * (labels[drawn.coords] > 0)
-            labelled.append(
-                measured(*new_state(source, result, labels, recipe=recipe, mask=mask), progress)
-            )
+            known = {
+                "recipe": recipe,
+                "mask": mask,
+                "styled": result.labeller if is_named else None,
+            }
+            labelled.append(measured(*new_state(source, result, labels, **known), progress))
         return Outcome(model, labelled, "Opened the project.")
 
     return work

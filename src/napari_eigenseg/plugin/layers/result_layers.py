@@ -3,7 +3,7 @@
 import weakref
 from concurrent.futures import Future
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from napari.components import ViewerModel
@@ -18,6 +18,9 @@ from ..worker import Worker, after_pause
 from .features import features_of, measure, user_columns
 from .source import Source
 from .state import LayerState, checksum_of, require_state, set_state, state_of, viewed_image
+
+if TYPE_CHECKING:
+    from ...pipeline.model import Model
 
 _measurers: weakref.WeakKeyDictionary[Any, Worker] = weakref.WeakKeyDictionary()
 
@@ -58,6 +61,27 @@ def layers_of_fit(viewer: ViewerModel, layer: Labels) -> dict[int, Labels]:
     }
 
 
+def latest_of(viewer: ViewerModel, lineage: object) -> Labels | None:
+    """Return the layer that has a model as it is now. Those that it was applied to may lag."""
+    states = {x: s for x, s in originals(viewer).items() if s.model and s.recipe.lineage is lineage}
+    return max(states, key=lambda x: (states[x].is_fitted, states[x].serial), default=None)
+
+
+def sharing(viewer: ViewerModel, layer: Labels) -> dict[Labels, LayerState]:
+    """Return the layers that share this one's model. A duplicate stands alone, as a backup."""
+    own = require_state(layer)
+    states = {x: state for x, state in originals(viewer).items() if state.model is own.model}
+    return states if layer in states else {layer: own}
+
+
+def share_model(viewer: ViewerModel, layer: Labels, model: "Model") -> None:
+    """Replace a layer's model by one that gives the same labels, wherever it is in use."""
+    from ...pipeline.result import with_model
+
+    for other, state in sharing(viewer, layer).items():
+        store(other, replace(state, origin=with_model(state.result, model)))
+
+
 def show_labels(
     viewer: ViewerModel, state: LayerState, labels: Any, target: Labels | None
 ) -> Labels:
@@ -65,8 +89,6 @@ def show_labels(
     source, is_pyramid = state.source, isinstance(labels, list)
     data = [*map(source.as_layer, labels)] if is_pyramid else source.as_layer(labels)
     layer, placement = target or find_layer(viewer, source.layer, state.kind), source.placement()
-    if layer is not None and (earlier := require_state(layer)).uncorrected is source:
-        state = state.recalibrated(earlier.source)  # a re-cut has the source of its fit
     if layer is None or is_pyramid or _must_stay(layer, state):
         if layer is not None:
             update(layer, visible=False)  # two results over each other would mix their colours
@@ -101,12 +123,16 @@ def _must_stay(layer: Labels, new: LayerState) -> bool:
     return bool(lesson) or old.has_moves or loses_names or user_columns(layer) is not None
 
 
-def recalibrate(layer: Labels, source: Source) -> None:
-    """Move a result with its image, and measure it again if the size of a pixel has changed."""
+def recalibrate(viewer: ViewerModel, layer: Labels, source: Source) -> None:
+    """Move a result with its image. A new pixel size goes into its table, and its own model."""
     state = require_state(layer)
     update(layer, **source.placement())
-    if source.spacing != state.source.spacing:
-        store(layer, state.recalibrated(source))
+    if source.spacing == state.source.spacing:
+        return
+    store(layer, state.recalibrated(source))
+    old, new, model = state.source.stack(), source.stack(), state.model
+    if model and state.is_fitted and model.signature.spacing == old.calibration:
+        share_model(viewer, layer, model.recalibrated(new.calibration, new.shape[1] > 1))
 
 
 def replace_labels(layer: Labels, data: Any) -> None:

@@ -3,7 +3,6 @@
 import itertools
 import zlib
 from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -47,6 +46,7 @@ class Lesson:
     seeds: dict[Any, Seeds] = field(default_factory=dict)  # by the ID of the image layer
     uses_seeds: bool = True
     first: "tuple[Labelled, ...]" = ()  # which comes back if every stroke is undone
+    lineage: object = field(default_factory=object)  # see `Recipe`
 
 
 class Surveyed(NamedTuple):
@@ -71,6 +71,8 @@ class Recipe:
     inputs: Any = None  # what the input controls amounted to
     checksums: tuple[Any, ...] = ()  # of each source's pixels
     surveyed: Surveyed | None = None
+    # The same for a model, its applied copies, and the corrections and new runs that replace it.
+    lineage: object = field(default_factory=object)
 
 
 class Found(NamedTuple):
@@ -79,6 +81,7 @@ class Found(NamedTuple):
     rule: ObjectRule
     style: ClassStyle  # of their class
     parent_id: Any  # of the layer that was split
+    edition: Any  # of that layer's labels then, if they are a result
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,18 +123,13 @@ class LayerState:
     def labelled_source(self) -> Source:
         return self.uncorrected or self.source
 
-    @cached_property
-    def calibrated_model(self) -> "Model | None":
-        """The model for saving and for other images, which follows a correction of the spacing."""
-        is_fitted = any(source.layer == self.source.layer for source in self.recipe.sources)
-        if not (self.model and self.uncorrected and is_fitted):
-            return self.model
-        return self.model.recalibrated(self.uncorrected.stack(), self.source.stack())
+    @property
+    def is_fitted(self) -> bool:
+        """Whether the model came from this image, among others, and was not only applied to it."""
+        return any(source.layer == self.source.layer for source in self.recipe.sources)
 
     def recalibrated(self, source: Source) -> "LayerState":
         """Return the state for the same image with another spacing. Objects keep their pixels."""
-        if source.spacing == self.source.spacing:
-            return self
         old, new, found = self.source.stack(), source.stack(), self.objects
         if found:
             rule = found.rule.respaced(old.calibration, new.calibration, new.shape[1] > 1)
@@ -150,7 +148,14 @@ class LayerState:
     @property
     def has_moves(self) -> bool:
         """Whether classes were merged, split or left out."""
+        if self.is_fitted and (model := self.model):  # that of a project comes with no edits
+            return bool(model.splits) or len(model.legend) < len(model.classes)
         return any(edit.method not in ("rename", "recolour") for edit in self.recipe.edits)
+
+    @property
+    def edition(self) -> Any:
+        """A value that changes with each new result, and each move of a class."""
+        return self.serial, self.model and self.model.classes
 
     def __deepcopy__(self, memo: Any) -> "LayerState":
         return self  # duplicating a layer must not copy its image
@@ -186,7 +191,7 @@ def set_state(layer: Any, state: LayerState) -> None:
         "axes": source.axes,
         "spacing": source.spacing,
         "level": source.level,
-        "model": state.calibrated_model,
+        "model": state.model,
         "table": state.table,
         "spectrum": result and result.spectrum,
         "seconds": result and result.seconds,

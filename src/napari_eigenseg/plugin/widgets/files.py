@@ -15,13 +15,12 @@ from ...utils.progress import Progress
 from ..jobs.extra_layers import components
 from ..jobs.script import as_script
 from ..jobs.tasks import Outcome
-from ..layers.state import Recipe, require_state
+from ..layers.state import require_state
 from ..worker import after_pause
 from .parts import button, menu_button, row
 from .projects import capturing, drawn_content, loading, restore
 from .shared.session import Session
 from .steps.batch import BatchStep
-from .steps.measure import MeasureStep
 
 _MODELS, _PROJECTS = "Eigenseg model (*.json)", f"Eigenseg project (*{ENDING})"
 _ANSWER = QMessageBox.StandardButton
@@ -32,9 +31,9 @@ _TIPS = {
 
 
 class FileMenu(QObject):
-    def __init__(self, session: Session, measure: MeasureStep, batch: BatchStep) -> None:
+    def __init__(self, session: Session, batch: BatchStep) -> None:
         super().__init__(session.runner.native)
-        self._session, self._measure, self._batch = session, measure, batch
+        self._session, self._batch = session, batch
         self._path = Path(f"project{ENDING}")
         self._saved: Any = []  # the strokes, as they were when last saved or opened
         self._docking = after_pause(self, 0, self._watch)  # a new dock is not yet in its window
@@ -80,9 +79,7 @@ class FileMenu(QObject):
             self._session.start(lambda: read, [], partial(self._load_images, path))
 
     def load_model(self, path: str | Path) -> None:
-        model = napari_eigenseg.load_model(path)
-        self._session.loaded = model, Recipe(model_path=str(path))
-        self._measure.show_rule_of(model)
+        self._session.load(napari_eigenseg.load_model(path), str(path))
         self._batch.refresh()
         self._session.say(
             f"Loaded {Path(path).name}. Under Batch, apply it to an image or a folder."
@@ -156,7 +153,7 @@ class FileMenu(QObject):
         was_saved = drawn_content(self._session) in ([], self._saved)
         for name, folder in project.folders.items():
             getattr(self._batch, name).line_edit.value = folder
-        restore(self._session, project, layers, lambda _: self._measure.show_rule_of(project.model))
+        restore(self._session, project, layers)
         self._path = path
         if was_saved:
             self._saved = drawn_content(self._session)

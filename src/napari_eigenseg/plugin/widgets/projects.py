@@ -1,21 +1,21 @@
 """Turning the viewer's state into a project, and back."""
 
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, astuple, replace
+from dataclasses import asdict, astuple
 from pathlib import Path
 from typing import Any
 
 from napari.layers import Layer
 
 from ...io.project import Project, write_project
-from ...model.legend import ClassStyle
+from ...model.legend import ClassStyle, Legend
 from ...utils.progress import Progress
+from ..jobs.lessons import lesson_after
 from ..jobs.saved_layers import saved_layer, saving_layer
 from ..jobs.tasks import Outcome, Work, reopening
 from ..layers.result_layers import colormap_of, find_layer
 from ..layers.scribble_layers import has_paint, is_sheet, scribbles_metadata
-from ..layers.state import Edit, Lesson, Seeds, state_of
+from ..layers.state import Edit, Lesson, Seeds, require_state, state_of
 from .inputs.choices import content_of
 from .shared.session import Session
 
@@ -58,13 +58,23 @@ def capturing(session: Session, folders: dict[str, str], path: Path) -> Work:
     )
     members = [group[0] for group in session.teaching.groups()]
     members += [source.layer for source in (state.recipe.sources if state else ())]
+    seeds, others = dict(lesson.seeds), []
+    for other in _other_results(session, members):
+        its = require_state(other)
+        is_painted = any(
+            map(has_paint, choices.scribbles(tuple(s.layer for s in its.recipe.sources)))
+        )
+        taught = lesson_after({other: its}) if is_painted else Lesson()
+        seeds = taught.seeds | seeds
+        numbers = [images.index(s.layer) for s in its.recipe.sources if s.layer in images]
+        others.append({"model": its.model, "images": numbers, "moves": _listed(taught.moves)})
     links = [
         {
             "typed": {name: choices[image][name] for name in _TYPED if name in choices[image]},
             "group": [layers.index(layer) for layer in choices.group_of(image)],
             "mask": layers.index(mask) if (mask := choices.mask(image)) else None,
             "scribbles": [[layers.index(x), is_sheet(x)] for x in choices.scribbles((image,))],
-            "seeds": [*seeds] if (seeds := lesson.seeds.get(image.unique_id)) else None,
+            "seeds": [*seeds[image.unique_id]] if image.unique_id in seeds else None,
             "is_fitted": image in members,
         }
         for image in images
@@ -72,7 +82,7 @@ def capturing(session: Session, folders: dict[str, str], path: Path) -> Work:
     teaching = {
         "current": layers.index(inputs.layers[0]),
         "legend": [[label, *astuple(style)] for label, style in session.teaching.legend().items()],
-        "moves": [[edit.method, list(edit.arguments)] for edit in lesson.moves],
+        "moves": _listed(lesson.moves),
         "uses_seeds": session.teaching.uses_seeds,
     }
     settings = asdict(session.settings)
@@ -82,10 +92,24 @@ def capturing(session: Session, folders: dict[str, str], path: Path) -> Work:
         for read, link in zip(readers, [*links, *[{}] * len(readers)], strict=False):
             progress("Saving", len(entries) / len(readers))
             entries.append(read() | link)
-        write_project(path, Project(model, settings, entries, teaching, folders))
+        write_project(path, Project(model, settings, entries, teaching, folders, others))
         return Outcome(path, [], f"Saved {path.name}.")
 
     return work
+
+
+def _other_results(session: Session, members: list[Any]) -> list[Any]:
+    """Return a layer for each model of images that have no part in the one in use."""
+    found = {}
+    for image in session.inputs.image.choices:
+        state = state_of(layer := find_layer(session.viewer, image))
+        if state and state.model and state.is_fitted and image not in members:
+            found[state.recipe.lineage] = layer
+    return [*found.values()]
+
+
+def _listed(moves: tuple[Edit, ...]) -> list[Any]:
+    return [[edit.method, list(edit.arguments)] for edit in moves]
 
 
 def loading(project: Project) -> Work:
@@ -99,10 +123,8 @@ def loading(project: Project) -> Work:
     return work
 
 
-def restore(
-    session: Session, project: Project, data: list[Any], then: Callable[[Any], None]
-) -> None:
-    """Add a project's layers, and start labelling its images with its model."""
+def restore(session: Session, project: Project, data: list[Any]) -> None:
+    """Add a project's layers, and start labelling its images with their models."""
     inputs, teaching, saved = session.inputs, session.teaching, project.teaching
     layers, seeds = [Layer.create(*each) for each in data], {}
     legend = {label: ClassStyle(name, colour) for label, name, colour in saved["legend"]}
@@ -140,21 +162,29 @@ def restore(
     teaching.added, teaching.uses_seeds = legend, saved["uses_seeds"]
     if project.model is None:
         return
-    moves = tuple(
-        Edit(method, tuple(labels))
-        for method, labels in saved["moves"]
-        if method in ("merge", "exclude")
-    )
-    groups = [inputs.choices.group_of(x) for x, entry in images if entry["is_fitted"]]
-    run = teaching.read([group for n, group in enumerate(groups) if group not in groups[:n]])
-    lesson = (
-        replace(Lesson(legend, moves, seeds), uses_seeds=teaching.uses_seeds)
-        if any(run.scribbles)
-        else None
-    )
-    session.loaded = None
-    if any(source.is_large for source in run.sources):
-        raise ValueError("Opened the project. Choose a Level or Extent, and click Segment.")
+    session.unload()
     model = project.model
     teaching.added = {label: style for label, style in legend.items() if label not in model.legend}
-    session.start(lambda: reopening(run, model, lesson), then=then)
+
+    def labelling(model: Any, fitted: list[Any], moves: list[Any], legend: Legend) -> Work:
+        groups = [*map(inputs.choices.group_of, fitted)]
+        run = teaching.read([group for n, group in enumerate(groups) if group not in groups[:n]])
+        if any(source.is_large for source in run.sources):
+            raise ValueError("Opened the project. Choose a Level or Extent, and click Segment.")
+        edits = tuple(Edit(how, tuple(ns)) for how, ns in moves if how in ("merge", "exclude"))
+        lesson = Lesson(legend, edits, seeds, teaching.uses_seeds)
+        return reopening(run, model, lesson if any(run.scribbles) else None)
+
+    works = []
+    for other in project.others:
+        fitted = [layers[number] for number in other["images"]]
+        with suppress(ValueError):  # a slide's labels wait for a click
+            works.append(labelling(other["model"], fitted, other["moves"], other["model"].legend))
+    fitted = [image for image, entry in images if entry["is_fitted"]]
+    works.append(labelling(model, fitted, saved["moves"], legend))
+
+    def work(progress: Progress) -> Outcome:
+        outcomes = [each(progress) for each in works]
+        return outcomes[-1]._replace(labelled=[x for each in outcomes for x in each.labelled])
+
+    session.start(lambda: work)

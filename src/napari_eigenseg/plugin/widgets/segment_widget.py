@@ -38,7 +38,7 @@ class SegmentWidget(Container[Any]):
         self.inputs, self.runner, self.preview = session.inputs, session.runner, session.preview
         self.segment, self.correct = SegmentStep(session), CorrectStep(session)
         self.measure, self.batch = MeasureStep(session), BatchStep(session)
-        self.files = FileMenu(session, self.measure, self.batch)
+        self.files = FileMenu(session, self.batch)
         self.steps = QTabWidget()
         self.steps.setUsesScrollButtons(False)
         self.steps.setStyleSheet("QTabBar::tab { padding: 4px 5px; }")

@@ -1,6 +1,7 @@
 """The controls that say what to segment."""
 
 import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -104,8 +105,9 @@ class InputPanel:
         ):
             control.changed.connect(lambda _, control=control: self._remember(control))
         viewer.layers.selection.events.changed.connect(self._follow_selection)
-        for name in ("inserted", "removed", "renamed"):
+        for name in ("inserted", "removed"):
             getattr(viewer.layers.events, name).connect(self._follow_layers)
+        viewer.layers.events.renamed.connect(self._follow_names)
         viewer.layers.events.connect(self._follow_changes)
 
     def groups(self) -> list[Group]:
@@ -147,6 +149,11 @@ class InputPanel:
                 return sorted(ticked)
         return None
 
+    def tick_channels(self, group: Group, channels: Sequence[int]) -> None:
+        if (names := self._channel_names(group))[1:]:
+            self.choices[group[0]]["channels"] = names, sorted({*channels})
+            self.refresh()
+
     def select(self, layers: Group) -> None:
         if layers != self.layers:
             self.layers = layers
@@ -179,6 +186,17 @@ class InputPanel:
         elif owner and all(image.unique_id != owner for image in self.layers):
             for image in (x for x in layers if x.unique_id == owner and isinstance(x, Image)):
                 self.select(self.choices.group_of(image))
+
+    def _follow_names(self) -> None:
+        """Layers name their channels, whose ticks must outlast a renaming."""
+        for image in self.image.choices:
+            group = self.layers if image in self.layers[:1] else self.choices.group_of(image)
+            names, ticked = self.choices[image].get("channels", ((), []))
+            if len(names) == len(group) > 1 and "C" not in str(
+                self.choices.describe(image, {}).axes
+            ):
+                self.choices[image]["channels"] = tuple(names_of(group)), ticked
+        self._follow_layers()
 
     def _follow_layers(self) -> None:
         images, drawn = self.layers, (self.mask.value, self.scribbles.value)

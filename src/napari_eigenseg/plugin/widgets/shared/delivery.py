@@ -6,8 +6,9 @@ from typing import Any
 from napari.layers import Layer
 from qtpy.QtCore import Qt
 
+from ...jobs.rules import carried_rule, keep_rule
 from ...layers.layer_data import LayerData
-from ...layers.result_layers import show_labels
+from ...layers.result_layers import originals, recalibrate, show_labels
 from ...layers.state import Labelled, require_state
 from ...layers.visibility import Spotlight
 from ...layers.world import is_all_in_view
@@ -38,10 +39,10 @@ def show_results(
     """Fill a layer for each result, or else its target by image number. Return the one to show."""
     images, active = inputs.layers, viewer.layers.selection.active
     is_painting = active in inputs.choices.scribbles(images)
-    layers = [
-        show_labels(viewer, state, labels, state.origin and targets.get(state.origin.image_number))
-        for state, labels in labelled
-    ]
+    layers = _fill_layers(viewer, labelled, targets)
+    for each in map(require_state, layers):
+        if each.model and not each.result.fit:  # so that a stroke teaches with the same channels
+            inputs.tick_channels(each.source.layers, each.result.labeller.stack.channels)
     layer = next((x for x in layers if require_state(x).source.layer in images), layers[-1])
     state = require_state(layer)
     scribbles = inputs.choices.scribbles(state.source.layers) if state.origin else []
@@ -60,6 +61,22 @@ def show_results(
     if all(image in viewer.layers for image in shown):
         spotlight.show(shown)
     return layer
+
+
+def _fill_layers(viewer: Any, labelled: list[Labelled], targets: Mapping[int, Any]) -> list[Any]:
+    """New labels take over the object rule, and any spacing that was corrected after their fit."""
+    carried = carried_rule(viewer, labelled)
+    corrected = {id(s.uncorrected): s.source for s in originals(viewer).values() if s.uncorrected}
+    layers = [
+        show_labels(viewer, state, labels, state.origin and targets.get(state.origin.image_number))
+        for state, labels in labelled
+    ]
+    for layer, (state, _) in zip(layers, labelled, strict=True):
+        if source := corrected.get(id(state.source)):
+            recalibrate(viewer, layer, source)
+    if carried:
+        keep_rule(viewer, layers[carried.number], carried.rule, carried.source)
+    return layers
 
 
 def result_docks(viewer: Any) -> list[SpectrumDock | TableDock]:

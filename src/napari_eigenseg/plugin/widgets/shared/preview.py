@@ -1,5 +1,6 @@
 """Labels for the part of the image in view, which follow the controls."""
 
+import math
 from collections.abc import Callable
 from concurrent.futures import Future
 from functools import partial
@@ -28,6 +29,11 @@ if TYPE_CHECKING:
 
 _TIP = "Label what you see at each change of a control or stroke, as Segment would label it."
 _MOST_PIXELS = 4096**2
+
+
+def needs_preview(source: Source) -> bool:
+    """Tell whether a full run would keep the user waiting at each stroke."""
+    return math.prod(source.label_shape) > _MOST_PIXELS
 
 
 class Preview:

@@ -14,7 +14,7 @@ def follow_calibration(viewer: ViewerModel, inputs: InputPanel) -> None:
         if all(image in inputs.image.choices for image in state.source.layers):
             with suppress(ValueError):  # a number is half typed
                 now = inputs.whole(state.source.layers)
-                recalibrate(layer, state.source.with_spacing_of(now))
+                recalibrate(viewer, layer, state.source.with_spacing_of(now))
     for image in inputs.image.choices:
         for layer in scribble_layers(viewer, image):
             with suppress(ValueError):

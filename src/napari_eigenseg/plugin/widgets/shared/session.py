@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any
 
 from psygnal import Signal
@@ -10,9 +10,11 @@ from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
 from ....settings import CONTROLS, Settings
 from ...jobs.plans import Inputs, Plan, planning
+from ...jobs.rules import rule_of
 from ...jobs.tasks import Outcome, Work, applying, recutting, segmenting
 from ...layers.result_layers import (
     find_layer,
+    latest_of,
     layers_of_fit,
     originals,
 )
@@ -24,9 +26,8 @@ from ..inputs.panel import InputPanel
 from ..inputs.settings import SettingInput
 from .delivery import add_beside, result_docks, show_results
 from .glimpse import Glimpse
-from .preview import Preview
+from .preview import Preview, needs_preview
 from .recalibration import follow_calibration
-from .ruling import Ruling
 from .runner import Runner
 from .teaching import Teaching
 
@@ -46,9 +47,9 @@ class Session:
         self.teaching, self.spotlight = Teaching(viewer, self.inputs), Spotlight(viewer)
         self.preview = Preview(viewer, self.teaching.read, self._plan_preview, self.say)
         self.glimpse, self.gpu = Glimpse(viewer, self.runner), GpuChoice()
-        self.loaded: tuple[Model, Recipe] | None = None  # from a file or a preview, until a run
+        self.loaded: tuple[Model, Recipe] | None = None  # from a file, until the next fit
+        self._previewed: tuple[Model, Recipe] | None = None  # taught by strokes, likewise
         self._last: tuple[Model, Recipe] | None = None  # which outlives its layer
-        self.ruling: Ruling | None = None  # of the objects found last, which each model takes on
         self._running_on: list[Any] = []
         self._recutting: dict[int, Any] = {}  # the layer of each image of the fit
         # Once the events are over, as a new scale often comes with new units, or is being typed.
@@ -62,6 +63,7 @@ class Session:
         self.inputs.recalibrated.connect(self._recalibrate_soon)
         self.inputs.chosen.connect(self.show_image)
         self.preview.fitted.connect(self._keep_previewed)
+        self.preview.box.changed.connect(self._drop_previewed)
         for name, field in self.fields.items():
             field.widget.changed.connect(lambda _, name=name: self._on_setting_changed(name))
 
@@ -89,12 +91,13 @@ class Session:
     def plan(self, inputs: Inputs, is_preview: bool = False) -> Plan:
         """Return the run that the controls ask for."""
         earlier = state_of(find_layer(self.viewer, inputs.sources[0].layer))
+        before = earlier.recipe if earlier and earlier.is_fitted else None
         if not any(inputs.scribbles):
             styled = earlier.result.labeller if earlier and earlier.styled else None
-            return planning(inputs, self.settings, is_preview, self.gpu.device, styled=styled)
-        before = earlier.recipe if earlier else None
-        if is_preview and self.loaded:
-            before = self.loaded[1]
+            device = self.gpu.device
+            return planning(inputs, self.settings, is_preview, device, styled=styled, before=before)
+        if is_preview and self._previewed:
+            before = self._previewed[1]
         lesson = self.teaching.lesson(inputs.scribbles)
         return planning(inputs, self.settings, is_preview, lesson=lesson, before=before)
 
@@ -201,20 +204,27 @@ class Session:
             return layer
         raise ValueError("Segment the image first.")
 
-    def model(self) -> tuple["Model", Recipe]:
-        """Return the model in use, with the rule by which its objects were last found."""
-        model, recipe = self._plain_model()
-        if self.ruling and self.ruling.rule.label in model.legend:
-            model = replace(model, object_rule=self.ruling.for_spacing(model.signature.spacing))
-        return model, recipe
+    def load(self, model: "Model", path: str) -> None:
+        """Put a saved model to use. Strokes on its labels then fit with its own settings."""
+        self.loaded, self._previewed = (model, Recipe(model_path=path)), None
+        settings = asdict(model.settings)
+        if model.settings == replace(model.settings, method=None).resolved():
+            settings["method"] = None
+        self.configure(quietly=True, **settings)
 
-    def _plain_model(self) -> tuple["Model", Recipe]:
-        """Return a loaded model, the current result's, or else the last one."""
-        if self.loaded:
-            return self.loaded
+    def unload(self) -> None:
+        self.loaded = self._previewed = None
+
+    def model(self) -> tuple["Model", Recipe]:
+        """Return a previewed or loaded model, the current result's, or else the last one."""
+        if self._previewed:
+            return self._previewed
+        if self.loaded:  # once it has been applied, its classes may have been edited
+            state = state_of(latest_of(self.viewer, self.loaded[1].lineage))
+            return (state.model, state.recipe) if state and state.model else self.loaded
         for state in (state_of(self.teaching.basis()), *reversed(originals(self.viewer).values())):
-            if state and state.calibrated_model:
-                return state.calibrated_model, state.recipe
+            if state and state.model:
+                return state.model, state.recipe
         if self._last:
             return self._last
         raise ValueError("There is no model yet. Segment classes, or load a model.")
@@ -224,7 +234,16 @@ class Session:
 
     def _keep_previewed(self, result: "Result", recipe: Recipe) -> None:
         if recipe.lesson:  # on a slide, there may never be a full result
-            self.loaded = result.model, recipe
+            rule = rule_of(state_of(latest_of(self.viewer, recipe.lineage)))
+            rule = rule if rule and rule.label in result.legend else None
+            self._previewed = replace(result.model, object_rule=rule), recipe
+
+    def _drop_previewed(self, is_on: bool) -> None:
+        """Once the preview is off, the model is that of the labels in sight, if there are any."""
+        sources = self._previewed[1].sources if self._previewed else ()
+        is_shown = any(find_layer(self.viewer, source.layer) for source in sources)
+        if not is_on and is_shown and not any(map(needs_preview, sources)):
+            self._previewed = None
 
     def _deliver(self, outcome: Outcome) -> None:
         viewer, recut, self._recutting = self.viewer, self._recutting, {}
@@ -234,7 +253,8 @@ class Session:
             return
         layer = show_results(viewer, self.inputs, self.spotlight, outcome.labelled, recut)
         if origin := require_state(layer).origin:
-            self.loaded = None if origin.fit else self.loaded
+            if origin.fit:
+                self.unload()
             self.show_classes(layer)
         self.delivered.emit(layer)
         for dock in result_docks(viewer):
@@ -259,8 +279,6 @@ class Session:
 
     def _recalibrate(self) -> None:
         follow_calibration(self.viewer, self.inputs)
-        for state in originals(self.viewer).values():
-            self.ruling = self.ruling and self.ruling.following(state.source)
 
     def _make_canvas_current(self) -> None:
         # On removing a layer, napari flushes OpenGL commands to whichever context is current. Once
@@ -269,9 +287,12 @@ class Session:
             canvas.makeCurrent()
 
     def _follow_removal(self, event: Any) -> None:
-        if (state := state_of(event.value)) and state.calibrated_model:
+        if (state := state_of(event.value)) and state.model:
             # Its sources would keep the deleted image in memory.
-            self._last = state.calibrated_model, Recipe(model_path=state.recipe.model_path)
+            recipe = Recipe(model_path=state.recipe.model_path, lineage=state.recipe.lineage)
+            self._last = state.model, recipe
+            if self.loaded and self.loaded[1].lineage is recipe.lineage:
+                self.loaded = self._last
         if any(layer not in self.viewer.layers for layer in self._running_on):
             self._running_on = []
             self.runner.cancel()

@@ -9,7 +9,7 @@ from napari.layers import Labels
 from ....model.legend import Legend
 from ...jobs.lessons import lesson_after
 from ...jobs.plans import Inputs, Signature
-from ...layers.result_layers import find_layer, layers_of_fit, originals
+from ...layers.result_layers import find_layer, latest_of, layers_of_fit, originals
 from ...layers.scribble_layers import has_paint
 from ...layers.state import Lesson, owner_of, require_state, state_of
 from ..inputs.choices import Group, content_of
@@ -25,6 +25,14 @@ class Teaching:
         self.uses_seeds = True
 
     def basis(self) -> Labels | None:
+        """Return the layer with the model in use. That may have moved on since it was applied."""
+        if (state := state_of(layer := self._nearest())) and not state.is_fitted:
+            latest = latest_of(self._viewer, state.recipe.lineage)
+            if latest and require_state(latest).model is not state.model:
+                return latest
+        return layer
+
+    def _nearest(self) -> Labels | None:
         """Return the current image's classes, or else the latest ones of an image like it."""
         if not self._inputs.layers:
             return None

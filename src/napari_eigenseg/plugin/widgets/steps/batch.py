@@ -101,6 +101,13 @@ class BatchStep(QWidget):
         session, (model, recipe) = self._session, self._session.model()
         if not images or not output:
             raise ValueError("Choose a folder of images, and one for the results.")
+        if not model.signature.spacing and (
+            coarse := next((s for s in recipe.sources if s.level), None)
+        ):
+            raise ValueError(
+                f"The model is for level {coarse.level} of '{coarse.layer.name}', and a batch "
+                "labels the finest. Give that image its pixel size, so that the sizes can match."
+            )
         has_mask = any(mask is not None for mask in recipe.masks) or session.inputs.mask.value
         if has_mask and not masks:
             question = (

@@ -1,6 +1,5 @@
 """Painting a class on the current image, and letting the result follow."""
 
-import math
 from collections.abc import Callable
 from typing import Any
 
@@ -13,10 +12,10 @@ from ...layers.scribble_layers import has_paint, is_sheet, layer_to_paint
 from ...layers.state import owner_of, require_state, state_of
 from ...layers.world import Frame, go_to
 from ...worker import after_pause
+from ..shared.preview import needs_preview
 from ..shared.session import Session
 
 _PAUSE_MS = 150  # after events that come in runs, as when a slider is dragged
-_PREVIEWED = 4096**2  # pixels; a full run on more would keep the user waiting at each stroke
 _CLOSE_UP = 256  # pixels of the image that are in view after a jump, at least
 
 
@@ -129,7 +128,7 @@ class Brush:
                     if each.source.layer in self._viewer.layers
                 ]
                 session.start(lambda: lambda _: Outcome(None, shown, "Back to the first result."))
-        elif max(math.prod(source.label_shape) for source in inputs.sources) > _PREVIEWED:
+        elif any(map(needs_preview, inputs.sources)):
             session.preview.box.value = True
         else:
             session.run_on(inputs)

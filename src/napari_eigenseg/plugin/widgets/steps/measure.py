@@ -1,8 +1,9 @@
 """The third step: objects, which of them are positive, and files for other programs."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from magicgui.widgets import CheckBox, ComboBox, LineEdit, Slider
 from napari.layers import Labels
@@ -10,17 +11,14 @@ from qtpy.QtWidgets import QFileDialog
 
 from ....model.object_rule import ObjectRule, Threshold
 from ...jobs.objects import exporting, finding_objects, legend_of, source_for
+from ...jobs.rules import rule_of
 from ...jobs.tasks import Work
-from ...layers.result_layers import originals, update
-from ...layers.state import LayerState, owner_of, require_state, state_of
+from ...layers.result_layers import find_layer, originals, update
+from ...layers.state import owner_of, require_state, state_of
 from ...worker import after_pause
 from ..parts import LayerChoice, Scroller, button, form, menu_button, narrow, offer, row, tip
-from ..shared.ruling import Ruling
 from ..shared.session import Session
 from .sorting import Sorting
-
-if TYPE_CHECKING:
-    from ....pipeline.model import Model
 
 _EXPORTS = {
     "Table (CSV)…": ".csv",
@@ -88,7 +86,8 @@ class MeasureStep(Scroller):
             grows=self.sorting.histogram,
         )
 
-        self._sizes: dict[str, float | None] | None = None  # of the rule, as last shown
+        self._shown: ObjectRule | None = None
+        self._positive: str | None = None  # for the objects that are being found
         self._refresh = after_pause(self, 0, self.refresh)
         self.labels.changed.connect(self._offer_classes)
         self.object_class.changed.connect(self._follow_class)
@@ -110,19 +109,6 @@ class MeasureStep(Scroller):
             "exclude_border": self.exclude_border.value,
         }
 
-    def show_rule_of(self, model: "Model | None") -> None:
-        """Set the controls after a model's rule, which is then the one in use."""
-        image = self._session.inputs.image.value
-        self._session.ruling = ruling = Ruling.of(model, image and image.unique_id)
-        if ruling is None:
-            return
-        self._sizes, rule = None, ruling.rule
-        self.refresh()
-        if rule.label in self.object_class.choices:
-            self.object_class.value = rule.label
-        self.split.value = round(_SPLIT_STEPS * (0.5 if rule.split is None else rule.split))
-        self.fill_holes.value, self.exclude_border.value = rule.fill_holes, rule.exclude_border
-
     def find_objects(self) -> None:
         """Start splitting the chosen class, with any painting, into objects."""
         session = self._session
@@ -134,6 +120,9 @@ class MeasureStep(Scroller):
             image = (
                 session.inputs.whole(session.inputs.groups()[0]) if session.inputs.layers else None
             )
+            earlier = state_of(self._objects())
+            rule = earlier.objects.rule if earlier and earlier.objects else rule_of(state_of(layer))
+            self._positive = rule.positive if rule else None
             return finding_objects(
                 layer, source_for(layer, image), self.object_class.value or None, self.options()
             )
@@ -155,27 +144,33 @@ class MeasureStep(Scroller):
             (self.ring, f"width in {length}"),
         ):
             box.native.setPlaceholderText(hint)
-        self._show_sizes(state)
         self.sorting.refresh()
 
-    def _show_sizes(self, state: LayerState | None) -> None:
-        """Give the rule's sizes in the labels' units. What is typed stays until those change."""
-        if ruling := self._session.ruling:
-            rule = ruling.for_spacing(state.source.stack().calibration if state else ruling.spacing)
-            if (sizes := {name: getattr(rule, name) for name in _SIZES}) != self._sizes:
-                self._sizes = sizes
-                for name, size in sizes.items():
-                    getattr(self, name).value = "" if size is None else f"{size:.12g}"
+    def _show_rule(self) -> None:
+        """Set the controls after the chosen labels' rule. Typed text stays until that changes."""
+        rule = rule_of(state_of(self.labels.value))
+        rule, shown = rule and replace(rule, positive=None), self._shown
+        self._shown = rule
+        if rule is None or rule == shown:
+            return
+        if rule.label in self.object_class.choices:
+            self.object_class.value = rule.label
+        self.split.value = round(_SPLIT_STEPS * (0.5 if rule.split is None else rule.split))
+        self.fill_holes.value, self.exclude_border.value = rule.fill_holes, rule.exclude_border
+        for name in _SIZES:
+            size = getattr(rule, name)
+            getattr(self, name).value = "" if size is None else f"{size:.12g}"
 
     def _splittable(self) -> list[Any]:
         layers = (layer for layer in self._viewer.layers if isinstance(layer, Labels))
         return [x for x in layers if not owner_of(x) or ((state := state_of(x)) and state.origin)]
 
     def _objects(self) -> Any:
-        """Return the latest layer of objects that came from the chosen labels."""
-        chosen = self.labels.value
+        """Return the latest layer of objects that came from the chosen labels, as they are now."""
+        chosen, parent = self.labels.value, state_of(self.labels.value)
+        wanted = chosen and (chosen.unique_id, parent and parent.edition)
         for layer, state in reversed(originals(self._viewer).items()):
-            if chosen and state.objects and state.objects.parent_id == chosen.unique_id:
+            if state.objects and (state.objects.parent_id, state.objects.edition) == wanted:
                 return layer
         return None
 
@@ -193,14 +188,18 @@ class MeasureStep(Scroller):
             if before not in legend:
                 self.object_class.value = 2 if 2 in legend else classes[0][1]
                 self._follow_class()
+        self._show_rule()
 
     def _follow_class(self) -> None:
         """Objects that are numbered already are kept as they are, unless the user asks."""
-        if (self.object_class.value == 0) != (self.split.value == 0) and not self._session.ruling:
+        has_rule = rule_of(state_of(self.labels.value))
+        if (self.object_class.value == 0) != (self.split.value == 0) and not has_rule:
             self.split.value = 0 if self.object_class.value == 0 else _SPLIT_STEPS // 2
 
     def _follow_image(self) -> None:
-        self._choose(self._session.teaching.basis())
+        image, basis = self._session.inputs.image.value, self._session.teaching.basis()
+        own = image and find_layer(self._viewer, image)
+        self._choose(basis if basis and owner_of(basis) == image.unique_id else own or basis)
 
     def _follow_selection(self) -> None:
         self._choose(self._viewer.layers.selection.active)
@@ -209,6 +208,7 @@ class MeasureStep(Scroller):
         if layer is not None and layer in self._splittable():
             self.labels.reset_choices()
             self.labels.value = layer
+            self._offer_classes()
         self._refresh_soon()
 
     def _on_layer_event(self, event: Any) -> None:
@@ -222,21 +222,14 @@ class MeasureStep(Scroller):
             self._refresh.start()
 
     def _on_result(self, layer: Any) -> None:
-        state, earlier = require_state(layer), self._session.ruling
-        if not state.objects:
-            fitted = [source.layer.unique_id for source in state.recipe.sources]
-            if state.result.fit and earlier and earlier.image not in fitted:  # another experiment
-                self._session.ruling = None
+        if not (state := require_state(layer)).objects:
             self._choose(layer)
             return
         for parent in (x for x in self._viewer.layers if x.unique_id == state.objects.parent_id):
             update(parent, visible=False)
         self._viewer.layers.selection.active = layer
-        positive = earlier and earlier.for_spacing(state.source.stack().calibration).positive
-        self.sorting.set_positive(
-            layer,
-            positive if positive and Threshold.parse(positive).column in state.table else None,
-        )
+        is_measured = self._positive and Threshold.parse(self._positive).column in state.table
+        self.sorting.set_positive(layer, self._positive if is_measured else None)
 
     def _export(self, ending: str) -> None:
         active = self._viewer.layers.selection.active

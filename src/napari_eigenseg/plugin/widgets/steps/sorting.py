@@ -8,13 +8,13 @@ from magicgui.widgets import ComboBox, LineEdit
 
 from ....model.object_rule import Threshold
 from ....utils.otsu import otsu
+from ...jobs.rules import keep_rule
 from ...layers.features import with_positive
 from ...layers.result_layers import store
 from ...layers.state import require_state, state_of
 from ...worker import after_pause
 from ..parts import form, narrow, offer, row, tip
 from ..plots import PlotColours
-from ..shared.ruling import Ruling
 from ..shared.session import Session
 from .histogram import Histogram
 
@@ -56,11 +56,13 @@ class Sorting:
             self.histogram.showAxis(side, bool(state and self.column.value))
 
     def set_positive(self, layer: Any, positive: str | None) -> None:
-        """Sort a layer's objects, and make their rule the one in use."""
+        """Sort a layer's objects, and give their rule to the model of their class."""
         state = require_state(layer)
         if found := state.objects:
             rule = replace(found.rule, positive=positive)
-            self._session.ruling = Ruling.on(state.source, rule)
+            for parent in self._session.viewer.layers:
+                if parent.unique_id == found.parent_id and state_of(parent):
+                    keep_rule(self._session.viewer, parent, rule, state.source)
             if rule != found.rule:
                 table = with_positive(state.table, positive)
                 store(layer, replace(state, objects=found._replace(rule=rule), table=table))

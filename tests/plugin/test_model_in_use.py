@@ -1,0 +1,247 @@
+"""What a batch, a saved model and a project get is what the viewer shows, in any order of work."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+import tifffile
+from clicks import (
+    click,
+    drop_project,
+    edit,
+    export,
+    go_to,
+    paint,
+    restart,
+    run,
+    run_batch_on,
+    save_project,
+    settle,
+    type_name,
+)
+from numpy.testing import assert_array_equal
+from scenes import noisy
+
+from napari_eigenseg import fit
+
+pytestmark = pytest.mark.usefixtures("in_empty_folder")
+
+
+def scene():
+    """Return 0 for the ground, 1 for four dim squares, and 2 for twelve bright discs."""
+    y, x = np.indices((160, 160))
+    squares = (y >= 8) & (y < 36) & (x % 38 >= 8) & (x % 38 < 36) & (x < 152)
+    discs = (np.hypot((y - 44) % 36 - 18, x % 38 - 22) < 10) & (y >= 44) & (y < 152) & (x < 152)
+    return squares + 2 * discs
+
+
+TRUTH = scene()
+A, B = (noisy(np.array([40, 90, 220])[TRUTH], 5, seed).astype(np.uint8) for seed in (1, 2))
+
+
+def model_of(widget):
+    return widget.session.model()[0]
+
+
+def names_of(model):
+    return [style.name for style in model.legend.values()]
+
+
+def find_objects(widget, label=None):
+    step = go_to(widget, "measure")
+    if label:
+        step.object_class.value = label
+    click(step.objects_button)
+    return widget.wait()
+
+
+def apply(widget):
+    click(go_to(widget, "batch").apply_button)
+    return widget.wait()[0]
+
+
+def counted(widget):
+    """Return how many objects the model in use finds in the first image, if it has a rule."""
+    model = model_of(widget)
+    return model.object_rule and model.apply(A).objects().max()
+
+
+def with_cells(viewer, widget, k):
+    viewer.add_image(A, name="a")
+    run(widget, n_classes=k, features="colour")
+    assert find_objects(widget, k).max() == 12
+
+
+def test_edits_of_a_loaded_model_reach_the_batch(viewer, widget):
+    fit([A], 3).save("model.json")
+    widget.files.load_model("model.json")
+    viewer.add_image(A, name="a")
+    apply(widget)
+    edit(widget, "merge", 1, 2)
+    type_name(widget, 3, "cell")
+    Path("in").mkdir()
+    tifffile.imwrite("in/a.tif", A)
+    assert run_batch_on(widget, "in", "out").table["name"].tolist() == ["class 1", "cell"]
+    viewer.layers.clear()
+    assert names_of(model_of(widget)) == ["class 1", "cell"]
+
+
+def test_a_preview_that_is_over_leaves_the_model_of_the_labels(viewer, widget, qtbot):
+    viewer.add_image(A, name="a")
+    run(widget, n_classes=3)
+    paint(viewer, widget, 2, TRUTH == 1)
+    widget.wait()
+    widget.preview.box.value = True
+    widget.configure(detail_size=12)
+    qtbot.waitUntil(lambda: model_of(widget).settings.detail_size == 12)
+    widget.preview.box.value = False
+    assert model_of(widget) is viewer.layers["a labels"].metadata["eigenseg"]["model"]
+
+
+def test_an_applied_copy_does_not_hold_back_a_corrected_model(viewer, widget):
+    a, b = viewer.add_image(A, name="a"), viewer.add_image(B, name="b")
+    widget.inputs.image.value = a
+    run(widget, n_classes=2, features="colour")
+    widget.inputs.image.value = b
+    assert (apply(widget)[TRUTH == 1] == 1).mean() > 0.9
+    widget.inputs.image.value = a
+    paint(viewer, widget, 2, TRUTH == 1)
+    widget.wait()
+    go_to(widget, "batch")
+    widget.inputs.image.value = b
+    assert (apply(widget)[TRUTH == 1] == 2).mean() > 0.9
+
+
+def test_the_rule_follows_its_class_through_a_recut(viewer, widget):
+    with_cells(viewer, widget, 2)
+    widget.configure(n_classes=3)
+    widget.wait()
+    assert (model_of(widget).object_rule.label, counted(widget)) == (3, 12)
+    assert go_to(widget, "measure").object_class.value == 3
+
+
+def test_the_rule_follows_its_class_through_edits_and_strokes(viewer, widget):
+    with_cells(viewer, widget, 3)
+    edit(widget, "merge", 2, 3)
+    assert counted(widget) == 16
+    edit(widget, "split", 1)  # the new class takes label 3
+    widget.wait()
+    assert counted(widget) == 16
+    for _ in range(2):
+        click(widget.correct.undo_button)
+    assert counted(widget) == 12
+    paint(viewer, widget, 2, TRUTH == 1)
+    widget.wait()
+    assert counted(widget) == 12
+    edit(widget, "exclude", 3)
+    assert counted(widget) is None
+
+
+def test_undoing_an_earlier_edit_keeps_the_rule(viewer, widget):
+    viewer.add_image(A, name="a")
+    run(widget, n_classes=3)
+    type_name(widget, 3, "cell")
+    find_objects(widget, 3)
+    click(go_to(widget, "correct").undo_button)
+    assert (names_of(model_of(widget))[2], counted(widget)) == ("class 3", 12)
+
+
+def test_each_model_has_its_own_rule(viewer, widget):
+    with_cells(viewer, widget, 3)
+    viewer.add_image(255 - B.T, name="other")
+    run(widget, n_classes=3)
+    assert counted(widget) is None
+    find_objects(widget, 2)
+    widget.inputs.image.value = viewer.layers["a"]
+    assert counted(widget) == 12
+
+
+def test_another_tools_objects_keep_their_numbers_and_leave_the_rule(viewer, widget):
+    with_cells(viewer, widget, 3)
+    viewer.add_labels(np.where(TRUTH == 1, 10, 20 * (TRUTH == 2)))
+    assert np.unique(find_objects(widget)).tolist() == [0, 10, 20]
+    assert counted(widget) == 12
+
+
+def test_objects_of_earlier_labels_are_not_exported(viewer, widget):
+    with_cells(viewer, widget, 3)
+    paint(viewer, widget, 3, TRUTH == 1)
+    widget.wait()
+    export(widget, "Table", "a.csv")
+    assert "fraction" in pd.read_csv("a.csv")
+
+
+def test_a_stroke_on_a_loaded_model_keeps_its_channels_settings_and_rule(viewer, widget):
+    image, names = np.array([A, B.T]), ("DAPI", "GFP")
+    options = {"axes": "CYX", "channel_names": names, "channels": ["DAPI"], "detail_size": 3}
+    fit([image], 3, **options).with_objects(3, positive="mean_GFP > 60").save("model.json")
+    widget.files.load_model("model.json")
+    layers = [viewer.add_image(c, name=name) for c, name in zip(image, names, strict=True)]
+    viewer.layers.selection = layers
+    apply(widget)
+    layers[1].name = "green"
+    paint(viewer, widget, 2, TRUTH == 1)
+    widget.wait()
+    model = model_of(widget)
+    assert model.features.sources[0].kind == "surroundings"
+    assert (model.signature.channels, model.settings.detail_size) == ((0,), 3)
+    assert model.object_rule.positive == "mean_GFP > 60"
+
+
+def test_a_project_keeps_the_model_of_each_experiment(viewer, widget):
+    viewer.add_image(A, name="a")
+    run(widget, n_classes=3)
+    type_name(widget, 3, "cell")
+    edit(widget, "merge", 1, 2)
+    paint(viewer, widget, 3, TRUTH == 1)
+    widget.wait()
+    go_to(widget, "segment")
+    viewer.add_image(255 - B.T, name="other")
+    run(widget, n_classes=2)
+    type_name(widget, 1, "hole")
+    go_to(widget, "segment")
+    labels = {name: viewer.layers[f"{name} labels"].data for name in ("a", "other")}
+    save_project(widget, "p.eigenseg")
+    restart(viewer)
+    widget = drop_project(viewer, "p.eigenseg")
+    assert names_of(model_of(widget)) == ["hole", "class 2"]
+    widget.inputs.image.value = viewer.layers["a"]
+    for _ in range(2):  # as reopened, and as fitted again
+        assert names_of(model_of(widget)) == ["class 1", "cell"]
+        for name, expected in labels.items():
+            assert_array_equal(viewer.layers[f"{name} labels"].data, expected)
+        run(widget)
+
+
+def test_segmenting_after_reopening_loses_no_names_or_merges(viewer, widget):
+    viewer.add_image(A, name="a")
+    run(widget, n_classes=3)
+    type_name(widget, 3, "cell")
+    edit(widget, "merge", 1, 2)
+    save_project(widget, "p.eigenseg")
+    restart(viewer)
+    widget = drop_project(viewer, "p.eigenseg")
+    run(widget)
+    assert np.unique(viewer.layers["a labels"].data).tolist() == [1, 3]
+    assert names_of(model_of(widget))[2] == "cell"
+
+
+def test_a_coarse_level_keeps_its_scale_in_a_project_and_a_batch(viewer, widget):
+    fine = A.repeat(2, axis=0).repeat(2, axis=1)
+    viewer.add_image([fine, A], name="a", multiscale=True)
+    widget.inputs.level.value = 1
+    labels = run(widget, n_classes=3).labels
+    save_project(widget, "p.eigenseg")
+    restart(viewer)
+    widget = drop_project(viewer, "p.eigenseg")
+    assert_array_equal(viewer.layers["a labels"].data, labels)
+    go_to(widget, "measure").max_size.value = "400"
+    assert find_objects(widget, 3).max() == 12
+    Path("in").mkdir()
+    tifffile.imwrite("in/a.tif", fine)
+    with pytest.raises(ValueError, match="level 1 of 'a'"):
+        run_batch_on(widget, "in", "out")
+    widget.inputs.spacing.value = "0.1"
+    settle()
+    assert run_batch_on(widget, "in", "out").counts["objects"].tolist() == [12]
