@@ -18,6 +18,7 @@ ENGINE_ONLY = {
     "predictor",
     "read",
     "object_rule_for",
+    "recalibrated",
 }  # these take the engine's own types
 PUBLIC = {name: getattr(napari_eigenseg, name) for name in napari_eigenseg.__all__} | {
     f"{owner.__name__}.{name}": method

@@ -245,3 +245,11 @@ def test_a_coarse_level_keeps_its_scale_in_a_project_and_a_batch(viewer, widget)
     widget.inputs.spacing.value = "0.1"
     settle()
     assert run_batch_on(widget, "in", "out").counts["objects"].tolist() == [12]
+
+
+def test_a_black_image_among_several_gets_the_others_model(viewer, widget):
+    viewer.layers.selection = [viewer.add_image(0 * A, name="black"), viewer.add_image(A, name="a")]
+    widget.inputs.several.value = "images"
+    run(widget, n_classes=3)
+    assert (viewer.layers["a labels"].data == TRUTH + 1).mean() > 0.98
+    assert (viewer.layers["black labels"].data == 1).all()

@@ -10,6 +10,7 @@ from skimage import data
 from specimens import brightfield, camera, disc, nuclei, smooth_noise, vignette
 
 from napari_eigenseg import SegmentationNote, fit, segment
+from napari_eigenseg.io import phantoms
 
 PHOTONS, NUCLEI = nuclei()
 
@@ -195,3 +196,38 @@ def test_a_scale_bar_takes_no_class_under_uneven_light():
     image, mask = brightfield()
     image[375:390, 250:380] = 0
     assert iou(segment(image, 2).labels[:360] == 1, mask[:360]) > 0.95
+
+
+@pytest.mark.parametrize("name", ["dim", "vessels", "wound", "fibres"])
+@pytest.mark.parametrize("blank", ["file", "frame", "rim"])
+def test_what_is_black_for_lack_of_data_takes_no_class(name, blank):
+    image = getattr(phantoms, name)().image
+    clean, black = segment(image, 2), np.zeros_like(image)
+    if blank == "file":
+        labels = fit([black, image], 2).predict(image)
+    elif blank == "frame":
+        labels = segment(np.array([image, black, image]), 2, axes="TYX").labels[0]
+    else:
+        labels = segment(np.pad(image, [(16, 0), (0, 16)]), 2).labels[16:, :-16]
+    inner = np.s_[24:, :-24]  # features see the rim, as they would any dark thing
+    assert matched_iou(clean.labels[inner], labels[inner]) > 0.88
+
+
+def test_a_gap_in_a_tile_scan_is_not_the_ground():
+    image = camera(PHOTONS)
+    image[130:270, :270] = 0
+    labels, scanned = segment(image, 2).labels, image > 0
+    assert iou(labels == 2, NUCLEI & scanned) > 0.88
+
+
+def test_a_black_rim_gets_a_class_that_is_to_spare():
+    truth = np.pad(phases(2, 300), [(16, 0), (0, 16)])
+    assert matched_iou(truth, segment(noisy(100.0 * truth, 5) * (truth > 0), 3).labels) > 0.95
+
+
+def test_a_black_ground_is_no_blank():
+    tissue = disc((300, 300), (150, 150), 165)
+    texture = noisy(100 + 15 * smooth_noise(tissue.shape, 4), 2)
+    fading = (texture * ndi.gaussian_filter(1.0 * tissue, 4) - 10).clip(0).round()
+    assert segment(fading, 2).fit.survey.stats.blank is None
+    assert iou(segment(texture * (cells := discs(8, 28, 300)), 2).labels == 2, cells) > 0.95

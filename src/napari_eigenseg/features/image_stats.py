@@ -4,7 +4,6 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import cast
 
 import numpy as np
 
@@ -24,6 +23,7 @@ from ..arrays.stack import MANY_CHANNELS, Stack
 from ..settings import Settings
 from ..utils.progress import Report
 from ..utils.types import Array
+from .blank import Blank, find_blank
 from .intensity_range import has_edges, robust_range, usual_range
 from .outliers import Outliers, find_outliers
 from .projection import ChannelProjection, fit_projection
@@ -36,6 +36,7 @@ _NOISE_PER_PEAK = 1.9  # Gaussian noise, over the amount by which it juts out fr
 class ImageStats:
     projection: ChannelProjection  # it clips any outliers to the scene's range
     outliers: Outliers | None
+    blank: Blank | None
     focuses: list[Focus]  # for each image
     samples: list[Sample]  # for each image: pixels and partners close by, each with its `CROSS`
     has_edges: bool
@@ -44,15 +45,30 @@ class ImageStats:
     is_drawing: bool  # it has neither noise nor blur
     n_colours: int  # distinct ones in the sample, outliers aside; exact up to `_PLENTY`
 
+    @property
+    def outliers_have_area(self) -> bool:
+        """Whether what is left out of a fit can take a class that is to spare."""
+        rim = self.blank and self.blank.is_outlier and self.blank.has_area
+        return bool(rim or (self.outliers and self.outliers.have_area))
+
+    def without_outliers(self, stack: Stack) -> Stack:
+        stack = self.outliers.exclude_from(stack) if self.outliers else stack
+        return self.blank.exclude_from(stack) if self.blank and self.blank.is_outlier else stack
+
     def with_outliers(self) -> "ImageStats":
         """Leave room for the outliers to stand apart, but not so far as to squeeze the rest."""
         low, high = self.projection.low, self.projection.high
-        fences = cast("Outliers", self.outliers)
-        gaps = np.nan_to_num([low - fences.low, fences.high - high], posinf=0)
+        fences, blank = self.outliers, self.blank
+        lowest, highest = (fences.low, fences.high) if fences else (-np.inf, np.inf)
+        if blank and blank.has_area:
+            lowest, blank = np.maximum(lowest, blank.colour), None
+        gaps = np.nan_to_num([low - lowest, highest - high], posinf=0)
         under, over = np.clip(gaps, 0, high - low)
         stretch = 1 + (under + over) / np.where(high > low, high - low, 1)
         wider = ChannelProjection(low - under, high + over, self.projection.components * stretch)
-        return replace(self, projection=wider, outliers=None, n_colours=self.n_colours + 1)
+        return replace(
+            self, projection=wider, outliers=None, blank=blank, n_colours=self.n_colours + 1
+        )
 
 
 def image_stats(
@@ -84,12 +100,18 @@ def image_stats(
         if any(len(focus.places) for focus in focuses):
             samples = [*map(sample, stacks, focuses)]
             drawn = pool([sample.values for sample in samples])
-    outliers = None
+    outliers = blank = None
     # Correcting the light makes lettering and saturation uneven, so they are found before that.
-    if not stacks[0].correct and (
-        outcome := find_outliers(drawn, _relative_places(stacks, samples))
-    ):
-        outliers, drawn = outcome[0], some_pixels(drawn, outcome[1])
+    if not stacks[0].correct:
+        places, planes = _relative_places(stacks, samples)
+        if (blank := find_blank(drawn, places, planes)) and blank.is_outlier:
+            samples = [*map(blank.without, samples)]
+            drawn, (places, _) = (
+                pool([s.values for s in samples]),
+                _relative_places(stacks, samples),
+            )
+        if outcome := find_outliers(drawn, places):
+            outliers, drawn = outcome[0], some_pixels(drawn, outcome[1])
     low, high = robust_range(drawn[0])
     one_scale = stacks[0].is_rgb or settings.weighting == "tfidf"
     projection = fit_projection(drawn, low, high, one_scale, settings)
@@ -106,6 +128,7 @@ def image_stats(
     return ImageStats(
         projection=projection,
         outliers=outliers,
+        blank=blank,
         focuses=focuses,
         samples=samples,
         has_edges=is_edged,
@@ -123,13 +146,14 @@ def _bound(values: Array) -> None:
     values[np.abs(values) < 1 / most] = 0
 
 
-def _relative_places(stacks: Sequence[Stack], samples: Sequence[Sample]) -> Array:
-    """Return the pooled pixels' image numbers, and their Y and X as shares of their image."""
-    parts = []
+def _relative_places(stacks: Sequence[Stack], samples: Sequence[Sample]) -> tuple[Array, Array]:
+    """Return the pooled pixels' places as `outliers` takes them, and numbers for their slices."""
+    parts, planes = [], []
     for number, (stack, (_, places)) in enumerate(zip(stacks, samples, strict=True)):
-        y, x = places.T[2:].take(equal_share(len(places), len(stacks)), axis=1)
+        t, z, y, x = places.T.take(equal_share(len(places), len(stacks)), axis=1)
+        planes.append((t * stack.shape[1] + z) * len(stacks) + number)
         parts.append([np.full(len(y), number), y / stack.shape[2], x / stack.shape[3]])
-    return np.concatenate(parts, axis=1)
+    return np.concatenate(parts, axis=1), np.concatenate(planes)
 
 
 def _count_colours(columns: Array) -> int:

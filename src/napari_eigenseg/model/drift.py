@@ -18,6 +18,7 @@ from ..utils.types import Array
 _OFF_SCALE = 4  # times the fitted range
 _RISEN = 0.1  # of that range; more than noise lifts the background
 _FAR = 0.5  # of the landmarks' spread
+_VERY_FAR = 1e6  # times the range; the square of more could overflow
 _PIXELS, _PROBES = 4096, 8
 
 
@@ -83,7 +84,8 @@ def far_share(stack: Stack, features: FeatureExtractor, landmarks: Array) -> flo
     points, raw = np.hsplit(drawn[0, 0].astype(float), [features.count])
     # Features clip each channel to its fitted range, which hides how far beyond it a pixel lies.
     span = np.where(projection.high > projection.low, projection.high - projection.low, np.inf)
-    beyond = (raw - raw.clip(projection.low, projection.high)) / span @ projection.components.T
+    excess = (raw - raw.clip(projection.low, projection.high)) / span
+    beyond = excess.clip(-_VERY_FAR, _VERY_FAR) @ projection.components.T
     return far_share_of(points, landmarks, (beyond**2).sum(axis=1))
 
 

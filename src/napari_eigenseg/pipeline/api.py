@@ -2,15 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any, Unpack
+from typing import Any, Unpack, cast
 
 from ..arrays.stack import Stack
 from ..settings import CONTROLS, SettingKeywords, Settings, lists_settings
 from ..utils.progress import Progress, Stages
+from .labelling import labellers_of
 from .model import Model
 from .request import NO_MODEL, Request
 from .result import Result, announce, cut_all, label_now
-from .selection import MOST_IMAGES, portrait, representatives
 from .suggestions import suggest_results
 
 
@@ -145,7 +145,6 @@ def fit(
     pairs = zip(images, [None] * len(images) if masks is None else masks, strict=True)
     stacks = [Stack.of(image, axes, spacing, mask, channel_names) for image, mask in pairs]
     request = Request.of(stacks, channels, _settings(n_classes, settings), scribbles, device)
-    request = _narrowed(request)
     # With nothing to label, a fit reads only a few chunks of all but a small lazy image.
     model, notes = fit_model(replace(request, scan_limit=2**24), Stages(progress))
     announce(notes)
@@ -203,21 +202,8 @@ def fit_model(request: Request, stages: Stages) -> tuple[Model, tuple[str, ...]]
     """Return a model and any notes, without labelling."""
     if request.settings.target == "regions":
         raise ValueError(NO_MODEL)
-    result = cut_all(request, request.fit(stages), stages)[0]
-    return result.model, result.notes
-
-
-def _narrowed(request: Request) -> Request:
-    """Sample all of many images, and keep those that stand in for them."""
-    if len(request.stacks) <= MOST_IMAGES:
-        return request
-    scribbles = request.scribbles
-    required = [number for number, drawn in enumerate(scribbles or ()) if drawn]
-    chosen = representatives([*map(portrait, request.stacks)], required)
-    stacks = tuple(request.stacks[number] for number in chosen)
-    return replace(
-        request, stacks=stacks, scribbles=scribbles and tuple(scribbles[n] for n in chosen)
-    )
+    labeller = labellers_of(request.fit(stages), request.settings.n_classes, stages)[0]
+    return cast("Model", labeller.model), (*labeller.notes, *request.notes)
 
 
 def _settings(n_classes: int | None, others: Mapping[str, Any]) -> Settings:

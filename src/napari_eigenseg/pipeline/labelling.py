@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, cast
 
 from ..arrays.device import CPU, Device
+from ..arrays.stack import Stack
 from ..arrays.tiling import map_tiles
 from ..methods.base import Fit, Labeller
 from ..methods.classes.labeller import ModelLabeller
@@ -30,6 +31,12 @@ def labellers_of(fit: Fit, k: int | None, stages: Stages, *earlier: Labeller) ->
     if isinstance(fit, ScribbleFit):
         return [replace(each, model=model, notes=labeller.notes) for each in fit.labellers]
     return [replace(labeller, stack=stack, model=model) for stack in cast("ClassFit", fit).stacks]
+
+
+def sharing(labeller: Labeller, stack: Stack) -> Labeller:
+    """Return the same cut for an image that its fit has left out."""
+    labeller = cast("ModelLabeller", labeller)
+    return replace(labeller, stack=labeller.model.preprocessing.attach(stack), scribbles=None)
 
 
 def label_image(labeller: Labeller, device: Device, tally: Tally | None, stages: Stages) -> Any:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from ..arrays.device import CPU, Device, find_device
@@ -20,6 +20,7 @@ from ..recipes.survey import Survey
 from ..settings import DEFAULTS, Settings
 from ..utils.blas import single_threaded_blas
 from ..utils.progress import Stages, ignore
+from .selection import choose_studied
 
 NO_MODEL = "Regions belong to one image and have no model; use target='classes'."
 _UNREDUCED = 64
@@ -64,6 +65,12 @@ class Request:
             for name, when in self._idle_settings().items()
         )
 
+    @cached_property
+    def studied(self) -> list[int]:
+        """The numbers of the images that are fitted on. The others only get the model."""
+        taught = [number for number, drawn in enumerate(self.scribbles or ()) if drawn]
+        return choose_studied(self.stacks, taught)
+
     def with_settings(self, **changes: Any) -> "Request":
         return replace(self, settings=replace(self.settings, **changes))
 
@@ -72,7 +79,8 @@ class Request:
         settings, survey = self._settings_in_use(), survey or self.survey(stages)
         with single_threaded_blas():
             if self.scribbles is not None:
-                return fit_scribbles(survey.stacks, survey.stats, self.scribbles, settings, stages)
+                scribbles = [self.scribbles[number] for number in self.studied]
+                return fit_scribbles(survey.stacks, survey.stats, scribbles, settings, stages)
             if settings.target == "regions":
                 return fit_regions(survey.stacks[0], survey.stats, settings, stages)
             return fit_classes(survey, settings, stages)
@@ -82,10 +90,14 @@ class Request:
         _refuse_impossible(self.settings, self.stacks[0], self.scribbles is not None)
         with single_threaded_blas(), stages("Sampling") as report:
             mode = "none" if settings.target == "regions" else settings.normalize
-            normalization = fit_normalization(self.stacks, self.scribbles, mode)
-            steps = fit_preprocessing(self.stacks, normalization, settings, report)
+            # All have been given the first image's units, whichever of them is studied first.
+            is_calibrated = self.stacks[0].is_calibrated
+            stacks = [replace(self.stacks[n], is_calibrated=is_calibrated) for n in self.studied]
+            scribbles = self.scribbles and [self.scribbles[n] for n in self.studied]
+            normalization = fit_normalization(stacks, scribbles, mode)
+            steps = fit_preprocessing(stacks, normalization, settings, report)
             measure = partial(image_stats, settings=settings, scan_limit=self.scan_limit)
-            stacks = [*map(steps.attach, self.stacks)]
+            stacks = [*map(steps.attach, stacks)]
             return Survey(stacks, measure(stacks, report=report), partial(measure, report=ignore))
 
     def _settings_in_use(self) -> Settings:

@@ -31,7 +31,7 @@ from ..settings import Settings
 from ..utils.blas import single_threaded_blas
 from ..utils.progress import Progress, Stages
 from ..utils.types import Array
-from .labelling import label_image, labellers_of
+from .labelling import label_image, labellers_of, sharing
 from .maps import (
     NO_FIT,
     confidence_image,
@@ -470,7 +470,9 @@ class Result:
 def cut_all(request: Request, fit: Fit, stages: Stages, *earlier: Labeller) -> list[Result]:
     """Return a result for each image of a fit. Its labels are computed when first asked for."""
     labellers = labellers_of(fit, request.settings.n_classes, stages, *earlier)
-    return [Result(request, fit, each, stages.seconds, n) for n, each in enumerate(labellers)]
+    studied = dict(zip(request.studied, labellers, strict=True))
+    every = [studied.get(n) or sharing(labellers[0], s) for n, s in enumerate(request.stacks)]
+    return [Result(request, fit, each, stages.seconds, n) for n, each in enumerate(every)]
 
 
 def recut_all(result: Result, k: int | None, stages: Stages, *styled: Labeller) -> list[Result]:

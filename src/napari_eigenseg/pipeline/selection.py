@@ -7,10 +7,32 @@ import numpy as np
 from ..arrays.cells import read_cells
 from ..arrays.sampling import require_pixels
 from ..arrays.stack import Stack
+from ..arrays.tiling import tiles
 from ..utils.types import Array
 
 MOST_IMAGES = 12
 _QUANTILES = (0.002, 0.02, 0.1, 0.3, 0.5, 0.7, 0.9, 0.98, 0.998)
+
+
+def choose_studied(stacks: Sequence[Stack], required: Sequence[int]) -> list[int]:
+    """Return the numbers of the images to fit on. A blank one would take a class for itself."""
+    numbers = [*range(len(stacks))]
+    if stacks[1:]:
+        numbers = [n for n in numbers if n in required or not _is_blank(stacks[n])] or numbers
+    if len(numbers) <= MOST_IMAGES:
+        return numbers
+    portraits = [portrait(stacks[number]) for number in numbers]
+    return [numbers[at] for at in representatives(portraits, [*map(numbers.index, required)])]
+
+
+def _is_blank(stack: Stack) -> bool:
+    cells = read_cells(stack)
+    is_flat = len(cells.means) and not (cells.deviations.any() or np.ptp(cells.means, axis=0).any())
+    if not is_flat or stack.is_lazy:
+        return bool(is_flat)
+    # A few objects on a clean ground can lie between the cells.
+    level = cells.means[0][:, None, None, None, None]
+    return not any((np.abs(stack.read([tile]) - level) > 0).any() for tile in tiles(stack))
 
 
 def portrait(stack: Stack) -> Array:

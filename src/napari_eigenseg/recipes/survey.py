@@ -121,9 +121,9 @@ class Survey:
     def flattened(self) -> "Survey":
         steps = replace(cast("Preprocessing", self.stacks[0].preprocess), flat_field=True)
         stacks = [*map(steps.attach, self.stacks)]
-        outliers = self.stats.outliers
-        stats = self.measure([*map(outliers.exclude_from, stacks)] if outliers else stacks)
-        return Survey(stacks, replace(stats, outliers=outliers), self.measure)
+        stats = self.measure([*map(self.stats.without_outliers, stacks)])
+        stats = replace(stats, outliers=self.stats.outliers, blank=self.stats.blank)
+        return Survey(stacks, stats, self.measure)
 
     @cached_property
     def shadings(self) -> list[Shading | None]:

@@ -45,7 +45,9 @@ class Windows:
             # At random, since every so-manieth cell of a grid can all lie in one column.
             cells = np.random.default_rng(0).permutation(cells)[:count]
             places = np.transpose(np.unravel_index(cells, grid)) * cell + cell // 2
-            stack = stats.outliers.exclude_from(stack) if stats.outliers else stack
+            stack = stats.without_outliers(stack)
+            if stats.blank and not stats.blank.is_outlier:  # it would pass for the smoothest ground
+                stack = stats.blank.exclude_from(stack)
             boxes = boxes_around(stack, places, (min(depth, stack.shape[1]), side, side))
             parts.append(np.fmax.reduce(projection.read(stack, boxes), axis=2))
         colour = np.concatenate(parts, axis=1)

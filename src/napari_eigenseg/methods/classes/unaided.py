@@ -38,7 +38,7 @@ class Clustering:
     @classmethod
     def of(cls, recipe: str, survey: Survey, settings: Settings, stages: Stages) -> "Clustering":
         stats, rng = survey.stats, np.random.default_rng(settings.seed)
-        stacks = [stats.outliers.exclude_from(s) if stats.outliers else s for s in survey.stacks]
+        stacks = [*map(stats.without_outliers, survey.stacks)]
         with stages("Sampling") as report:
             sources = survey.sources(recipe, settings, report)
             features = FeatureExtractor.of(stats.projection, settings, *sources)
@@ -110,15 +110,16 @@ class ClassFit:
         """Return the clustering to cut, and into how many classes."""
         plain = "flat_field" if self.stacks[0].correct else "colour"
         recipe = plain if self._colour_will_do(plain, k, stages) else self.recipe
-        clustering, outliers = self._clustering(recipe, False, stages), self.survey.stats.outliers
-        if k and not (outliers and outliers.have_area):
+        clustering, stats = self._clustering(recipe, False, stages), self.survey.stats
+        if k and not stats.outliers_have_area:
             return clustering, k
         count, gap = self._count(recipe, stages)
         # Outliers get a class only if the rest of the image has no use for it.
-        if outliers and outliers.have_area and recipe in (plain, "compressed"):
+        if stats.outliers_have_area and recipe in (plain, "compressed"):
             is_settled = gap > _CRISP_GAP or (k or count) > clustering.most_classes
             count = min(count, clustering.most_classes)
-            if is_settled and (wanted := k or count + outliers.are_class) > count:
+            are_class = bool(stats.outliers and stats.outliers.are_class)
+            if is_settled and (wanted := k or count + are_class) > count:
                 return self._clustering(plain, True, stages), wanted
         return clustering, k or count
 
