@@ -143,6 +143,8 @@ def scenes_in(path: Path) -> list[Scene]:
 
 def choose_scene(path: Path, found: list[Scene], scene: int | str | None) -> Scene:
     wanted = 0 if scene is None else scene
+    if isinstance(wanted, str) and wanted.isdecimal() and all(s.name != wanted for s in found):
+        wanted = int(wanted)  # as in "file.czi::1"
     for number, candidate in enumerate(found):
         if wanted == (number if isinstance(wanted, Integral) else candidate.name):
             return candidate

@@ -35,8 +35,10 @@ def list_sources(images: Paths, axes: str | None = None, recursive: bool = False
     """
     names, listed = _as_strings(images), []
     for name in names:
-        if name.startswith(SAMPLE) or scene_of(name) is not None:
+        if name.startswith(SAMPLE):
             listed.append(name)
+        elif scene_of(name) is not None:
+            listed.append(_by_scene_name(name))
         else:
             inside = find_images([Path(name)], recursive)
             listed += [str(p) for p in inside if p == Path(name) or not _RESULT.search(p.name)]
@@ -157,6 +159,15 @@ def _parts(source: str) -> tuple[str, str | None]:
         if Path(path := source[: match.start()]).exists() and not Path(source).exists():
             return path, source[match.end() :]
     return source, None
+
+
+def _by_scene_name(source: str) -> str:
+    """Replace a scene's index, so that a batch knows the scene however it was given."""
+    path, scene = _parts(source)
+    if scene and scene.isdecimal():
+        with suppress(ValueError):  # it fails when it is opened
+            return path + SCENE + choose_scene(Path(path), scenes_in(Path(path)), scene).name
+    return source
 
 
 def _as_strings(images: Paths) -> list[str]:

@@ -107,3 +107,19 @@ def test_drafts_are_made_with_the_output_folders_permissions():
     with replacing(Path("out/a.txt")) as draft:
         draft.write_text("a")
         assert stat.S_IMODE(draft.parent.stat().st_mode) == stat.S_IMODE(Path("out").stat().st_mode)
+
+
+def test_a_scene_can_be_given_by_its_index(model):
+    with tifffile.TiffWriter("plate.ome.tif") as file:
+        for seed, name in enumerate(["A", "B", "0"]):
+            file.write(nuclei(seed)[0], metadata={"Name": name})
+    report = run_batch(model, [f"plate.ome.tif::{scene}" for scene in "1B07"], "out")
+    assert [*fractions(2)] == ["plate_0", "plate_B"]
+    assert fractions(2)["plate_0"] == (model.predict(nuclei(2)[0]) == 2).mean()
+    assert [*report.failed] == ["plate.ome.tif::7"]
+
+
+def test_a_path_is_no_model():
+    write_folder({"a": nuclei()})
+    with pytest.raises(ValueError, match="load_model"):
+        run_batch("model.json", "in", "out")

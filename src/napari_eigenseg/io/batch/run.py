@@ -97,6 +97,11 @@ def run_batch(
     >>> report.done, report.table_path.name
     (['well.tif'], 'classes.csv')
     """
+    if not isinstance(model, Model | Settings):
+        raise ValueError(
+            f"model must be a Model or Settings; got {type(model).__name__}. Open a saved model "
+            "with load_model(path)."
+        )
     reading = {"axes": axes, "spacing": spacing, "channels": channels}
     inputs = Inputs.of(images, recursive=recursive, masks=masks, apart=[output], **reading)
     return label_inputs(
