@@ -8,7 +8,7 @@ from numpy.testing import assert_array_equal
 from scenes import discs, noisy
 from skimage.measure import label
 
-from napari_eigenseg import ObjectRule, find_objects, fit, load_model, segment
+from napari_eigenseg import Micrograph, ObjectRule, find_objects, fit, load_model, segment
 
 
 def squares():
@@ -122,3 +122,36 @@ def test_an_object_of_exactly_a_limit_is_kept():
     for step, size in ((0.1, 0.5), (0.7, 24.5)):  # whose squares round up, and down
         for limit in ("min_size", "max_size"):
             assert find_objects(labels, spacing=step, split=0, **{limit: size}).labels.any()
+
+
+def test_a_ring_counts_no_pixel_that_is_left_out():
+    labels, mask = np.pad(np.ones((1, 2), int), ((0, 0), (5, 5))), np.arange(12)[None] < 8
+    grey = np.full(labels.shape, 9, np.uint8)
+    for image, options in (
+        (None, {"mask": mask}),
+        (grey, {"mask": mask}),
+        (np.dstack([grey, 255 * mask]), {"axes": "YXS"}),
+    ):
+        assert find_objects(labels, image, ring=3, **options).table["ring_pixels"].tolist() == [4]
+
+
+@pytest.mark.parametrize("step", [0.227, 1 / 3, 2 / 3])
+def test_a_stored_ring_of_one_pixel_holds_in_other_units(step):
+    image = noisy(squares(), 0.02)
+    expected = segment(image, 2).object_table(2, ring=1)["ring_pixels"]
+    for fitted, ring, applied in ((step, step, None), (None, 1, step)):
+        model = fit([image], 2, spacing=fitted).with_objects(2, ring=ring)
+        table = model.apply(image, spacing=applied).object_table()
+        assert_array_equal(table["ring_pixels"], expected)
+
+
+def test_the_spacing_of_a_label_file_can_be_overruled_by_an_array():
+    labels = Micrograph(squares(), "YX", (1, 1))
+    assert find_objects(labels, spacing=np.array([0.5, 0.5])).table["area_um2"].max() == 64
+
+
+@pytest.mark.filterwarnings("ignore::napari_eigenseg.SegmentationNote")
+@pytest.mark.parametrize("options", [{}, {"border_class": 3}])
+def test_a_constant_image_has_no_objects(options):
+    found = segment(np.zeros((40, 50), np.uint16), 3).find_objects(2, **options)
+    assert found.counts[["labelled_pixels", "objects"]].to_numpy().tolist() == [[2000, 0]]

@@ -27,6 +27,7 @@ _WIDEST_RING = 512  # pixels; each block is read with this much around it
 _BLOCK_VALUES = 2**20  # of all channels, which are read at once
 _LEAST_BLOCK = 2**13  # pixels; smaller blocks would share most of their objects
 _LISTING = 0.1  # of the time
+_SLACK = 1 + 1e-9  # or a width of three pixels of 0.1 µm would fall short by rounding
 
 
 class _Part(NamedTuple):
@@ -131,15 +132,16 @@ def measure_objects(
 
 
 def _halo(stack: Stack, ring: float | None) -> Zyx:
-    reach = np.minimum((ring or 0) / np.array(stack.spacing) + 1e-9, np.array(stack.shape[1:]) - 1)
+    widths = (ring or 0) * _SLACK / np.array(stack.spacing)
+    reach = np.minimum(widths, np.array(stack.shape[1:]) - 1).astype(int)
     finest = min(stack.spacing if stack.shape[1] > 1 else stack.spacing[1:])
-    if ring and (ring < finest or reach.max() > _WIDEST_RING):
+    if ring and (ring * _SLACK < finest or reach.max() > _WIDEST_RING):
         unit = "µm" if stack.is_calibrated else "pixels"
         raise ValueError(
             f"A ring must be 1 to {_WIDEST_RING} pixels wide, so here {finest:g} to "
             f"{_WIDEST_RING * finest:g} {unit}; got {ring:g}."
         )
-    return tuple(np.maximum(reach.astype(int), boundary_halo(stack.shape[1] > 1)).tolist())
+    return tuple(np.maximum(reach, boundary_halo(stack.shape[1] > 1)).tolist())
 
 
 def _keys(frame: int, labels: Array) -> Array:
@@ -182,7 +184,8 @@ class _Measurer:
         runs = find_runs(np.ascontiguousarray(indices[core]))
         around = runs[:0]
         if self.ring:
-            around = find_runs(_rings(indices, self.ring, stack.spacing)[core].copy())
+            rings = _rings(indices, self.ring, stack.spacing)[core]
+            around = find_runs(rings * _is_measured(stack, box, values[: stack.n_channels]))
         inside = summarise(runs, values, count)
         runs += np.array([-1, *box.start, box.start[-1]], np.int32)
         return _Part(
@@ -236,9 +239,15 @@ def _rings(labels: Array, width: float, spacing: tuple[float, ...]) -> Array:
 
     if not labels.any():
         return labels
-    # The slack keeps a width of three pixels of 0.1 µm from falling short by rounding.
-    grown = expand_labels(labels, width * (1 + 1e-9), spacing)  # type: ignore[no-untyped-call]
+    grown = expand_labels(labels, width * _SLACK, spacing)  # type: ignore[no-untyped-call]
     return np.asarray(grown - labels)
+
+
+def _is_measured(stack: Stack, box: Box, values: Array) -> Any:
+    """Tell which pixels are not left out. Labels that have no image may still have a mask."""
+    if len(values):
+        return np.isfinite(values).any(axis=0)
+    return stack.mask is None or stack.mask.fetch(box.selection)[0] != 0
 
 
 def _intensity_columns(stack: Stack, stains: Stains | None, summaries: Array) -> dict[str, Array]:

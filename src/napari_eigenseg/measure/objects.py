@@ -142,7 +142,8 @@ def find_objects(
     """
     if isinstance(labels, Micrograph):
         legend = legend or file_legend(labels)
-        spacing = spacing or (None if getattr(image, "spacing", None) else labels.spacing)
+        if spacing is None and getattr(image, "spacing", None) is None:
+            spacing = labels.spacing
     stack = Stack.of(labels if image is None else image, axes, spacing, mask, channel_names)
     if image is None:
         if stack.axes != label_axes(stack.axes):

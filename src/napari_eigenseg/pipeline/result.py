@@ -396,11 +396,13 @@ class Result:
         """
         model, legend, labels = self.labeller.model, self.legend, self.labels
         saved = model.object_rule_for(self._image) if model else None
+        if self._is_blank:  # it lacks the classes that were expected to hold objects and borders
+            count = self.settings.n_classes or 1
+            legend = {n: style_of(n) for n in range(1, count + 1)} | legend
         rule = resolve_rule(saved, legend, label, **options)
         if rule.label is None and model:
             raise ValueError(f"Say which class to split into objects: one of {model!r}.")
-        if isinstance(self.fit, ClassFit) and self.fit.is_empty and rule.label:
-            # Noise has no objects, whichever class was expected to hold them.
+        if self._is_blank and rule.label:
             labels, legend = (labels > 0) * (rule.label + 1), {rule.label: style_of(rule.label)}
         with Stages(progress)("Splitting") as report:
             return extract_objects(self._image, labels, rule, legend, report)
@@ -459,6 +461,13 @@ class Result:
         >>> areas = segment(coins(), 2, spacing=(0.5, 0.5)).object_table(2)["area_um2"]
         """
         return self.find_objects(label, progress=progress, **options).measure(progress)
+
+    @property
+    def _is_blank(self) -> bool:
+        """Whether the fit found only noise or one value, and so nothing that could be an object."""
+        if not isinstance(self.fit, ClassFit):
+            return False
+        return self.fit.is_empty or (len(self.model.classes) == 1 and bool(self.labeller.notes))
 
     @property
     def _image(self) -> Stack:
