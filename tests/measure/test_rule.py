@@ -2,13 +2,23 @@
 
 import json
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scenes import discs, noisy
 from skimage.measure import label
 
-from napari_eigenseg import Micrograph, ObjectRule, find_objects, fit, load_model, segment
+from napari_eigenseg import (
+    Micrograph,
+    ObjectRule,
+    find_objects,
+    fit,
+    load_model,
+    read_image,
+    segment,
+    write_labels,
+)
 
 
 def squares():
@@ -155,3 +165,35 @@ def test_the_spacing_of_a_label_file_can_be_overruled_by_an_array():
 def test_a_constant_image_has_no_objects(options):
     found = segment(np.zeros((40, 50), np.uint16), 3).find_objects(2, **options)
     assert found.counts[["labelled_pixels", "objects"]].to_numpy().tolist() == [[2000, 0]]
+
+
+@pytest.mark.parametrize("ending", ["tif", "zarr"])
+def test_density_leaves_out_what_saved_classes_left_out(ending, tmp_path):
+    columns, path = np.indices((50, 100))[1], tmp_path / f"a.labels.ome.{ending}"
+    result = segment(squares(), 2, mask=columns < 60)
+    write_labels(path, result.labels, legend=result.legend)
+    for labels, legend in ((read_image(path), None), (result.labels, result.legend)):
+        assert searched(labels, label=2, legend=legend) == [3000, 3]
+        assert searched(labels, label=2, legend=legend, mask=columns >= 10) == [2500, 2]
+
+
+def test_zero_is_the_background_of_other_labels(tmp_path):
+    classes = label(squares()).clip(0, 2)
+    write_labels(path := tmp_path / "a.ome.tif", squares(), legend={1: ("tile", "#ff0000")})
+    theirs = Micrograph(classes, "YX", legend={1: ("a", "#ff0000"), 2: ("b", "#00ff00")})
+    for labels in (classes, theirs, read_image(path)):
+        assert searched(labels, label=1)[0] == 5000
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_density_leaves_out_a_banner_and_transparent_pixels(wrap):
+    rows, grey = np.indices((50, 100))[0], squares().astype(np.uint8)
+    labels, rgba = wrap(squares()), np.dstack([grey, grey, grey, rows < 40])
+    for image in (np.ma.MaskedArray(grey, rows >= 40), Micrograph(wrap(rgba), "YXS")):
+        assert searched(labels, image) == [4000, 3]
+        assert searched(labels, image, mask=wrap(rows >= 15)) == [2500, 1]
+
+
+def searched(*arguments, **options):
+    counts = find_objects(*arguments, min_size=0, **options).counts
+    return counts.loc[0, ["labelled_pixels", "objects"]].tolist()

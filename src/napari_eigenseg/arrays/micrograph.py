@@ -36,6 +36,8 @@ class Micrograph:
         The file's TIFF or EXIF orientation, from 1 (upright as stored) to 8.
     is_turned : bool
         Whether ``data`` has been turned upright by that, and so differs from the stored pixels.
+    is_own_labels : bool
+        Whether `write_labels` wrote the file.
 
     Examples
     --------
@@ -58,6 +60,7 @@ class Micrograph:
     recorded_steps: Mapping[str, float] = field(default_factory=dict)
     orientation: int = 1
     is_turned: bool = False
+    is_own_labels: bool = False
 
     @property
     def shape(self) -> tuple[int, ...]:

@@ -17,7 +17,6 @@ class Census(NamedTuple):
     labels: Any  # if they were lazy, a packed copy, so that they are computed only once
     only_label: int | None  # if no class is given, and they are a mask
     has_class: bool
-    needs_mask: bool  # a result's labels are masked already, but for what was painted since
     searched: Array  # the pixels of each frame that count towards a density
     cells: list[dict[Zyx, int]]  # for each frame, the class's pixels by the start of a small box
 
@@ -52,7 +51,7 @@ def take_census(
         labels = lazy_labels(stack, block, packed, np.min_scalar_type(max(values, default=0)))
     has_class = any(count.has_class for count in counts.values())
     only_label = values.pop() if len(values) == 1 else None
-    return Census(labels, only_label, has_class, zero_is_background, searched, cells)
+    return Census(labels, only_label, has_class, searched, cells)
 
 
 def read_classes(labels: Pixels, box: Box, mask: Pixels | None = None) -> Array:
@@ -89,16 +88,15 @@ def _count(
     is_class = classes == label if label else classes != 0
     most = int(classes.max())
     values = {most, most if label else int(classes.min(where=is_class, initial=most))} - {0}
-    has_class, searched = is_class.any(), classes.size
-    if not zero_is_background:
-        searched = int(np.count_nonzero(classes))
-    elif stack.mask is not None:
+    has_class = is_class.any()
+    is_searched = np.broadcast_to(True, classes.shape) if zero_is_background else classes != 0
+    if stack.mask is not None:
         is_inside = stack.mask.fetch(box.selection)[0] != 0
-        is_class, searched = is_class & is_inside, int(np.count_nonzero(is_inside))
+        is_class, is_searched = is_class & is_inside, is_searched & is_inside
     cells = {}
     for place in np.ndindex(*-(-np.array(box.shape) // cell)):
         start = tuple(at * side for at, side in zip(place, cell, strict=True))
         if pixels := np.count_nonzero(is_class[Box(0, start, cell).selection[1:]]):
             cells[tuple(np.add(box.start, start).tolist())] = int(pixels)
     packed = Packed.of(classes, True) if packs else None
-    return _Count(packed, values, bool(has_class), searched, cells)
+    return _Count(packed, values, bool(has_class), int(np.count_nonzero(is_searched)), cells)

@@ -111,15 +111,16 @@ def count_classes(
 def persisted(stack: Stack, labels: Any, report: Report) -> Any:
     """Compute lazy labels into packed blocks in memory, and return those as a Dask array."""
     block = _block(stack)
-    return take_census(stack, labels, 1, block, block, False, report).labels.astype(labels.dtype)
+    census = take_census(replace(stack, mask=None), labels, 1, block, block, False, report)
+    return census.labels.astype(labels.dtype)
 
 
 def number_objects(
-    stack: Stack, census: Census, rule: ObjectRule, report: Report
+    stack: Stack, census: Census, rule: ObjectRule, needs_mask: bool, report: Report
 ) -> tuple[Any, Array]:
     """Return the objects' labels, and for each frame its pixels, objects, and those dropped."""
     rule = replace(rule, label=rule.label or census.only_label)
-    splitter = _Splitter(rule, is_lazy(census.labels), census.needs_mask)
+    splitter = _Splitter(rule, is_lazy(census.labels), needs_mask)
     stitchers: dict[int, Stitcher] = defaultdict(Stitcher)
     for box, parts in _all_parts(stack, census, splitter, grid.share(report, _CENSUS, 1)):
         stitchers[box.frame].add(box, parts)

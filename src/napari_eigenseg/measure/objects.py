@@ -17,6 +17,7 @@ from ..utils.types import Array
 from .blocks import pixel_size, raw_view, with_time
 from .frames import DROPPED, count_classes, number_objects
 from .grid import without_image
+from .hidden import with_hidden_masked
 from .object_table import measure_objects
 
 if TYPE_CHECKING:
@@ -123,7 +124,8 @@ def find_objects(
         The class to split, by label or name. Without it, a mask is split, and other labels are
         taken for objects, which keep their numbers unless ``split`` is given.
     legend : dict, optional
-        The classes' names and colours; by default, those of a label file.
+        The classes' names and colours; by default, those of a label file. If it has several, as
+        a result's does, 0 marks pixels that were left out, and that densities do not count.
     axes, spacing, channel_names, mask, progress
         As for `segment`. They describe the image, or else the labels.
     **options
@@ -140,6 +142,8 @@ def find_objects(
     >>> found = find_objects(coins() > 120, coins(), min_size=300, exclude_border=True)
     >>> sizes = found.table["pixels"]
     """
+    # Another tool's file may name its classes too, but its 0 is the background.
+    classes = legend or (labels.legend if getattr(labels, "is_own_labels", False) else None)
     if isinstance(labels, Micrograph):
         legend = legend or file_legend(labels)
         if spacing is None and getattr(image, "spacing", None) is None:
@@ -149,10 +153,15 @@ def find_objects(
         if stack.axes != label_axes(stack.axes):
             raise ValueError(f"Labels have no channels or colours; got the axes {stack.axes}.")
         stack = replace(without_image(stack), channel_names=(), channels=())
+    else:
+        stack = with_hidden_masked(stack, image, mask)
     rule = resolve_rule(None, legend, label, **options)
     values = labels.data if isinstance(labels, Micrograph) else labels
+    zero_is_background = rule.label is None or len(classes or ()) < 2
     with Stages(progress)("Splitting") as report:
-        return extract_objects(stack, values, rule, legend, report, zero_is_background=True)
+        return extract_objects(
+            stack, values, rule, legend, report, zero_is_background, needs_mask=True
+        )
 
 
 def extract_objects(
@@ -162,14 +171,19 @@ def extract_objects(
     legend: Legend | None,
     report: Report,
     zero_is_background: bool = False,
+    needs_mask: bool = False,
 ) -> Objects:
-    """In a result's labels, 0 marks pixels that were left out, and that densities do not count."""
+    """In a result's labels, 0 marks pixels that were left out, and that densities do not count.
+
+    They need no mask, which would take away what was painted outside it.
+    """
     label = rule.label
     stack.pixels_like_labels(labels, "labels that are split into objects")
-    census = count_classes(stack, labels, label, zero_is_background, report)
+    counted = stack if needs_mask else replace(stack, mask=None)
+    census = count_classes(counted, labels, label, zero_is_background, report)
     if label is not None and label not in (legend or ()) and not census.has_class:
         raise no_such_class(label, [n for n in np.asarray(np.unique(census.labels)).tolist() if n])
-    objects, tallies = number_objects(stack, census, rule, report)
+    objects, tallies = number_objects(stack, census, rule, needs_mask, report)
     style = style_of(label, legend) if label else OBJECT_STYLE
     return Objects(raw_view(stack), objects, rule, style, tallies)
 

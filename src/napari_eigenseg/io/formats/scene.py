@@ -39,6 +39,7 @@ class Stored:
     legend: Mapping[int, tuple[str, str]] | None = None
     banner: int | None = None  # the first row of an instrument's banner
     orientation: int = 1  # as in TIFF and EXIF
+    is_own_labels: bool = False
 
     @property
     def is_lazy(self) -> bool:
@@ -120,6 +121,7 @@ def _described(stored: Stored, levels: list[Any], upright: bool = False) -> Micr
         time_step=steps.get("T") if "T" in shown else None,
         origin=origin if spacing and any(origin) and np.isfinite(origin).all() else None,
         legend=stored.legend,
+        is_own_labels=stored.is_own_labels,
     )
 
 

@@ -179,7 +179,7 @@ def _describe(path: Path, open_series: OpenSeries, place: Mapping[str, int]) -> 
     # Another program may have kept the note, but added an axis.
     if note and set(axes) <= set(note.axes) <= set("TZYX"):
         stored = replace(stored, shown_axes=note.axes, legend=note.legend, origin=note.origin)
-        return replace(stored, orientation=note.orientation)
+        return replace(stored, orientation=note.orientation, is_own_labels=True)
     return stored
 
 

@@ -93,7 +93,18 @@ def _describe(folder: Path) -> Stored:
     names = [channel.get("label") for channel in (fields.get("omero") or {}).get("channels", [])]
     legend = _legend(fields["image-label"]) if "image-label" in fields else None
     turn, shown_axes = note.orientation if note else 1, None if shown == axes else shown
-    return Stored(levels, axes, steps, names, True, origin, shown_axes, legend, orientation=turn)
+    return Stored(
+        levels,
+        axes,
+        steps,
+        names,
+        True,
+        origin,
+        shown_axes,
+        legend,
+        orientation=turn,
+        is_own_labels=bool(note),
+    )
 
 
 def _letter(axis: Fields) -> str:
