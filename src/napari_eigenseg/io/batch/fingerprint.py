@@ -72,6 +72,10 @@ class Fingerprint:
         return digest.hexdigest()
 
 
+def all_match(inputs: list[Fingerprint], saved: list[object]) -> bool:
+    return len(inputs) == len(saved) and all(map(Fingerprint.matches, inputs, saved))
+
+
 def _pixel_digest(data: Any) -> str:
     digest = sha256()
     for part in [data] if data.flags.c_contiguous else data:  # never a copy of the whole

@@ -17,13 +17,14 @@ from ...pipeline.model import Model
 from ...settings import Settings
 from ...utils.atomic import clearing_drafts
 from ...utils.progress import Progress, Stages
-from ..sources import Paths, files_of, identity_of
+from ..sources import Paths, files_of
 from ..write_labels import check_outside_zarr
 from .inputs import Inputs, is_small
 from .ledger import Ledger, locked
 from .object_files import outline_ending
 from .outcome import BatchReport
 from .recipe import find_recipes
+from .records import fingerprint_of
 from .summaries import write_summaries
 from .task import Job, Task
 
@@ -163,18 +164,17 @@ def label_inputs(
 def require_one_model(model: Model, sources: list[str], folder: Path) -> None:
     """Refuse a new fit that would label only those images which have been added to a batch."""
     recipe, *others = find_recipes(folder, model, {})
-    if recipe.path.exists():
+    if recipe.path.exists() or not others:
         return
-    ledger, images = Ledger(folder, recipe, *others), set(map(identity_of, sources))
-    done = {
-        other: images & {r["image"] for r in ledger.finished(other).values()} for other in others
-    }
+    ledger = Ledger(folder, recipe, *others)
+    images = [ledger.find(source, fingerprint_of(source)) for source in sources]
+    done = {other: ledger.finished(other).keys() & images for other in others}
     earlier = max(others, key=lambda other: len(done[other]), default=None)
     if (
         earlier
         and done[earlier]
         and earlier.model_path.exists()
-        and images.difference(*done.values())
+        and set(images).difference(*done.values())
     ):
         raise ValueError(
             f"{len(done[earlier])} of these {len(images)} images have results from "

@@ -148,8 +148,9 @@ class Task:
 
     def begin(self) -> None:
         """Give up the record of any earlier results."""
-        self.job.ledger.recipe.save(self.job.model)
-        self.job.ledger.begin(self.name, self.source, self._saved_inputs)
+        ledger = self.job.ledger
+        ledger.recipe.save(self.job.model)
+        ledger.begin(self.name, self.source, self._saved_inputs, recipe=ledger.recipe.key)
 
     def finish(self, progress: Progress | None = None) -> None:
         job, result, image, stack = self.job, self.result, self.image, self._stack
