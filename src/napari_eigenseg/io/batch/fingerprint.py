@@ -12,6 +12,8 @@ from ...arrays.dask_compute import is_lazy
 
 # So much of a lazy input is read to recognise it; all of a slide would double a batch's reading.
 _BLOCKS, _BLOCK_BYTES = 256, 2**14
+_FACTS = "axes", "spacing", "channel_names"
+_DETAILS = "time_step", "recorded_steps", "origin", "orientation", "channel_names"
 
 
 class Fingerprint:
@@ -38,21 +40,29 @@ class Fingerprint:
         except ValueError:
             return ""
         data = contents if isinstance(contents, np.ndarray) else getattr(contents, "data", contents)
-        facts = [getattr(contents, name, None) for name in ("axes", "spacing", "channel_names")]
+        axes, spacing, names = (getattr(contents, name, None) for name in _FACTS)
+        facts = axes, spacing, names if "C" in (axes or "") else None
         values = self._stored_digest() if is_lazy(data) else _pixel_digest(np.asarray(data))
         return _hash([data.shape, str(data.dtype), *facts, values])
+
+    @cached_property
+    def details(self) -> str:
+        """What else results take from a file. It is apart, since some records have only a digest."""
+        return _hash([getattr(self.contents, n, None) for n in _DETAILS]) if self.digest else ""
 
     def matches(self, saved: Any) -> bool:
         if isinstance(saved, list):  # version 0.1 recorded only the size and the latest time
             stats = [s for part, s in self._stats.items() if part.is_relative_to(self._files[0])]
             return saved == [sum(s.st_size for s in stats), max(s.st_mtime_ns for s in stats)]
-        return bool(saved["stamp"] == self._stamp or saved["digest"] == self.digest)
+        return bool(saved["stamp"] == self._stamp) or (
+            saved["digest"] == self.digest and saved.get("details") in (None, self.details)
+        )
 
     def to_dict(self, saved: Any = None) -> dict[str, str]:
         """Return the saved form. An earlier one that is still current saves reading the input."""
         if isinstance(saved, dict) and saved["stamp"] == self._stamp:
             return saved
-        return {"stamp": self._stamp, "digest": self.digest}
+        return {"stamp": self._stamp, "digest": self.digest, "details": self.details}
 
     def _stored_digest(self) -> str:
         """Hash the files' sizes, and blocks spread over their bytes."""
