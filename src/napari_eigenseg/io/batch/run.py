@@ -151,9 +151,7 @@ def label_inputs(
     report, stages = BatchReport(ignored=inputs.ignored), Stages()
     with locked(folder), clearing_drafts(*written):
         ledger = Ledger(folder, *find_recipes(folder, model, options))
-        job = Job(
-            model, inputs, folder, ledger, protected, zarr, overwrite, device, stages, rule, ending
-        )
+        job = Job(model, inputs, folder, ledger, protected, overwrite, device, stages, rule, ending)
         _Conveyor(job, report, progress).run()
         with stages("Reporting"):
             write_summaries(ledger, report)

@@ -1,6 +1,8 @@
 """One image's way through a batch: read, label and measure, then write."""
 
 import math
+import shutil
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -28,7 +30,7 @@ from ..write_labels import check_replaceable, write_labels
 from .fingerprint import Fingerprint
 from .inputs import Inputs, loaded_if_small
 from .ledger import Ledger
-from .object_files import write_objects
+from .object_files import OUTLINES, write_objects
 from .overlay import write_overlay
 from .recipe import Record
 
@@ -44,7 +46,6 @@ class Job:
     folder: Path
     ledger: Ledger
     protected: set[Path]  # the inputs' files
-    zarr: bool
     overwrite: bool
     device: str
     stages: Stages
@@ -77,25 +78,36 @@ class Task:
         self._inputs = [*filter(None, [stored, self._mask])]
 
         self.is_streamed = bool(files) and is_streamed(source, job.inputs.axes)
-        as_zarr = job.zarr or (self.is_streamed and files[0].is_dir())
-        self.labels_path = job.folder / f"{self.name}.labels.ome.{'zarr' if as_zarr else 'tif'}"
-        self.overlay_path = job.folder / f"{self.name}.overlay.png"
-        self.objects_path = job.folder / f"{self.name}.objects.ome.tif"
-        outlined = "objects" if job.rule else "classes"
-        self.outlines_path = job.folder / f"{self.name}.{outlined}.{job.outline_ending}"
-        results = [self.labels_path, self.overlay_path]
-        if job.rule:
-            results += [self.objects_path, job.ledger.object_rows_path(self.name)]
-        if job.outline_ending:
-            results.append(self.outlines_path)
-        for path in results:
-            if path.resolve() in job.protected or (mask and path.resolve() == mask.resolve()):
-                raise ValueError(f"{path} is also an input. Choose another output folder.")
+        self._is_large_zarr = self.is_streamed and files[0].is_dir()
+        self._paths = self._results_of(job.ledger.recipe.saved)
+        self.labels_path, results = self._paths["labels"], [*self._paths.values()]
+        self._mask_path = mask
+        if path := next(filter(self._is_input, results), None):
+            raise ValueError(f"{path} is also an input. Choose another output folder.")
         self.is_done = not job.overwrite and job.ledger.is_done(self.name, self._inputs, results)
         if not self.is_done:  # before the record of the earlier results is given up
             check_replaceable(self.labels_path)
             if job.rule:
-                check_replaceable(self.objects_path)
+                check_replaceable(self._paths["objects"])
+
+    def _results_of(self, options: Record) -> dict[str, Path]:
+        """Return the files that a recipe with these options writes for this image."""
+        stem, has_objects = self.job.folder / self.name, options.get("objects")
+        as_zarr = options.get("zarr") or self._is_large_zarr
+        paths = {
+            "labels": Path(f"{stem}.labels.ome.{'zarr' if as_zarr else 'tif'}"),
+            "overlay": Path(f"{stem}.overlay.png"),
+        }
+        if has_objects:
+            paths["objects"] = Path(f"{stem}.objects.ome.tif")
+            paths["rows"] = self.job.ledger.object_rows_path(self.name)
+        if ending := OUTLINES.get(options.get("outlines", "")):
+            paths["outlines"] = Path(f"{stem}.{'objects' if has_objects else 'classes'}.{ending}")
+        return paths
+
+    def _is_input(self, path: Path) -> bool:
+        mask = self._mask_path
+        return path.resolve() in self.job.protected or path.resolve() == (mask and mask.resolve())
 
     def read(self) -> None:
         with self.job.stages("Reading"):
@@ -147,8 +159,13 @@ class Task:
                 self.objects.measure(progress)
 
     def begin(self) -> None:
-        """Give up the record of any earlier results."""
+        """Give up any earlier results, of which the new ones may not replace all."""
         ledger = self.job.ledger
+        if earlier := ledger.recipe_of(self.name):
+            ledger.update(self.name, outdated=True)  # in case this is interrupted
+            for kind, path in self._results_of(earlier.saved).items():
+                if path not in self._paths.values() and not self._is_input(path):
+                    _remove(path, is_labels=kind in ("labels", "objects"))
         ledger.recipe.save(self.job.model)
         ledger.begin(self.name, self.source, self._saved_inputs, recipe=ledger.recipe.key)
 
@@ -173,17 +190,27 @@ class Task:
                 else Micrograph(result.labels, label_axes(stack.axes))
             )
             thumbnail = job.ledger.thumbnail_path(self.name)
-            write_overlay(self.overlay_path, thumbnail, image, labels, job.legend)
+            write_overlay(self._paths["overlay"], thumbnail, image, labels, job.legend)
         if running:
             with job.stages("Measuring"):
                 self._table = running.finish(labels.data, job.legend)
         findings: Record = {"table": self._table.to_dict("records")}
         with job.stages("Writing"):
             if self.objects:
-                rows_path = job.ledger.object_rows_path(self.name)
-                findings |= write_objects(self.objects, image, self.objects_path, rows_path)
+                paths = self._paths["objects"], self._paths["rows"]
+                findings |= write_objects(self.objects, image, *paths)
             if job.outline_ending:
-                write_outlines(self.outlines_path, self.objects or result, progress=progress)
+                write_outlines(self._paths["outlines"], self.objects or result, progress=progress)
         with job.stages("Checking"):
             findings["flags"] = [*map(asdict, result.flags)]
         job.ledger.complete(self.name, findings)
+
+
+def _remove(path: Path, is_labels: bool) -> None:
+    with suppress(ValueError):  # something else has been put in the labels' place
+        if is_labels:
+            check_replaceable(path)
+        if is_labels and path.is_dir():
+            shutil.rmtree(path)
+        elif path.is_file():
+            path.unlink()
