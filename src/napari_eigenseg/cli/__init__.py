@@ -144,7 +144,8 @@ def spectrum(
 ) -> None:
     """Save the plots that explain an image's result, and print a verdict on it."""
     from ..diagnostics.figures import check_format
-    from ..io.masks import MaskFolder, read_mask
+    from ..io.batch.inputs import Inputs
+    from ..io.masks import read_mask
     from ..io.sources import open_source
     from ..pipeline.api import segment
     from ..pipeline.result import SegmentationNote
@@ -152,8 +153,7 @@ def spectrum(
     with usage_errors(), warnings.catch_warnings(action="ignore", category=SegmentationNote):
         check_format(output)
         _check_output(output, [image], options.pop("overwrite"))
-        masks = options.pop("masks")
-        mask = read_mask(MaskFolder(masks).find(image) if masks else None)
+        mask = read_mask(Inputs([image], {}, [], masks=options.pop("masks")).mask_of(image))
         result = segment(open_source(image), mask=mask, **options)
         result.save_spectrum(output)
         say((f"{result.summary}.", *result.notes, str(result.verdict())))

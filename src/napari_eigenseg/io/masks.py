@@ -25,11 +25,11 @@ class MaskFolder:
         for path in find_images([folder]):
             self._by_name[_SUFFIX.sub("", stem_of(path))].append(path)
 
-    def find(self, source: str) -> Path:
-        found = self._by_name.get(stem_of(source), [])
+    def find(self, stem: str) -> Path:
+        found = self._by_name.get(stem, [])
         if len(found) != 1:
             raise ValueError(
-                f"{self._folder} must hold one mask named '{stem_of(source)}'; it has {len(found)}."
+                f"{self._folder} must hold one mask named '{stem}'; it has {len(found)}."
             )
         return found[0]
 

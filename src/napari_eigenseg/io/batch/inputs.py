@@ -12,8 +12,8 @@ from ...arrays.dask_compute import is_lazy, load
 from ...arrays.micrograph import Micrograph
 from ...arrays.sampling import READ_WHOLE
 from ...utils.atomic import is_zarr
-from ..masks import MaskFolder
 from ..sources import Paths, list_sources, path_of, skipped_images, stem_of
+from .pairing import Pairing
 
 Folder = str | os.PathLike[str]
 
@@ -48,7 +48,7 @@ class Inputs:
     spacing: Sequence[float] | None = None
     channels: Sequence[str | int] | None = None
     masks: Path | None = None
-    _indices: dict[Path, MaskFolder] = field(default_factory=dict)
+    _pairings: dict[Path, Pairing] = field(default_factory=dict)
 
     @classmethod
     def of(
@@ -87,12 +87,10 @@ class Inputs:
         """Return a source's mask: from a subfolder like its own, if there is one."""
         if (folder := self.masks) is None:
             return None
-        if (mirrored := folder / self._subfolder(source)).is_dir():
-            folder = mirrored
         with _listing:
-            if folder not in self._indices:
-                self._indices[folder] = MaskFolder(folder)
-        return self._indices[folder].find(source)
+            if source not in self._pairings.get(folder, ()):  # copies may have other sources
+                self._pairings[folder] = Pairing(folder, {s: self.name_of(s) for s in self.sources})
+            return self._pairings[folder].find(source)
 
     def _subfolder(self, source: str) -> Path:
         path = path_of(source)
