@@ -10,7 +10,7 @@ import pandas as pd
 import pytest
 import tifffile
 from commands import eigenseg
-from files import labels_of
+from files import labels_of, snapshot
 from numpy.testing import assert_array_equal
 from PIL import Image
 from wells import alloy, fractions, nuclei, rows_of, write_folder
@@ -120,3 +120,20 @@ def test_output_in_a_windows_code_page():
     for arguments in (["--help"], ["in", "-o", "out"]):
         subprocess.run([*command, *arguments], env=environment, check=True, capture_output=True)
     assert [*fractions(2)] == ["α-SMA"]
+
+
+@pytest.mark.parametrize(
+    "given", [("--axes", "YX"), ("--spacing", "0.5"), ("--masks", "masks"), ("--zarr",)]
+)
+def test_images_are_added_to_a_batch_only_with_its_options(given):
+    write_folder({"a": nuclei(), "b": nuclei(1)})
+    write_folder({name: (mask := np.tri(160, dtype="u1"), mask) for name in "abc"}, "masks")
+    run("-k", "2", *given)
+    write_folder({"c": nuclei(2)})
+    before, apply = snapshot(), ("apply", "out/model.json", "-o", "out")
+    for images in (["in"], ["in/c.tif"], ["in/a.tif", "--overwrite"]):
+        refusal = eigenseg(*apply, *images)
+        assert (refusal.exit_code, given[0] in refusal.output, snapshot()) == (2, True, before)
+    assert "1 done, 2 done before" in eigenseg(*apply, "in", *given).output
+    assert "3 done" in eigenseg(*apply, "in", "--overwrite").output
+    assert not [*Path("out").glob("*-2.*")]

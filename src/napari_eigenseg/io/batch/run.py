@@ -8,8 +8,6 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Unpack
 
-import numpy as np
-
 from ...arrays.dask_compute import is_lazy
 from ...arrays.device import find_device
 from ...model.object_rule import RuleOptions, resolve_rule
@@ -22,8 +20,9 @@ from ..write_labels import check_outside_zarr
 from .inputs import Inputs, is_small
 from .ledger import Ledger, locked
 from .object_files import outline_ending
+from .options import contrast, reading_options
 from .outcome import BatchReport
-from .recipe import find_recipes
+from .recipe import Record, find_recipes
 from .records import fingerprint_of
 from .summaries import write_summaries
 from .task import Job, Task
@@ -136,11 +135,7 @@ def label_inputs(
     else:
         _require_class(objects, rule_options)
         rule = None if objects is None else resolve_rule(None, None, objects, **rule_options)
-    options = {
-        "axes": inputs.axes,
-        "spacing": None if inputs.spacing is None else np.asarray(inputs.spacing, float).tolist(),
-        "channels": list(inputs.channels) if inputs.channels else None,
-        "masks": inputs.masks is not None,
+    options = reading_options(inputs) | {
         "zarr": zarr,
         "objects": rule and asdict(rule),
         "outlines": outlines,
@@ -151,12 +146,29 @@ def label_inputs(
     report, stages = BatchReport(ignored=inputs.ignored), Stages()
     with locked(folder), clearing_drafts(*written):
         ledger = Ledger(folder, *find_recipes(folder, model, options))
+        _require_same_options(ledger, model, options, inputs.sources if overwrite else [])
         job = Job(model, inputs, folder, ledger, protected, overwrite, device, stages, rule, ending)
         _Conveyor(job, report, progress).run()
         with stages("Reporting"):
             write_summaries(ledger, report)
     report.seconds = stages.seconds
     return report
+
+
+def _require_same_options(
+    ledger: Ledger, model: Model | Settings, options: Record, overwritten: list[str]
+) -> None:
+    """Refuse to part one model's images among two tables, as a forgotten option would."""
+    if ledger.recipe.path.exists():
+        return
+    for earlier in (other for other in ledger.others if other.means(model, {})):
+        redone = (ledger.find(source, fingerprint_of(source)) for source in overwritten)
+        if kept := ledger.finished(earlier).keys() - redone:
+            raise ValueError(
+                f"{len(kept)} image(s) in {earlier.table_path} were labelled with "
+                f"{contrast(earlier.saved, options)}. Give the same options, do them all again "
+                "with --overwrite, or choose another folder."
+            )
 
 
 def require_one_model(model: Model, sources: list[str], folder: Path) -> None:
@@ -177,8 +189,8 @@ def require_one_model(model: Model, sources: list[str], folder: Path) -> None:
         raise ValueError(
             f"{len(done[earlier])} of these {len(images)} images have results from "
             f"{earlier.model_path}, and a new fit differs from that. Add the others with "
-            f"'eigenseg apply {earlier.model_path}', do all again with --overwrite, or choose "
-            "another folder."
+            f"'eigenseg apply {earlier.model_path}' and the batch's options, do all again with "
+            "--overwrite, or choose another folder."
         )
 
 
