@@ -8,10 +8,11 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import tifffile
+from commands import eigenseg
 from files import snapshot
 from numpy.testing import assert_array_equal
 
-from napari_eigenseg import load_model, read_image, run_batch
+from napari_eigenseg import load_model, read_image, run_batch, write_labels
 from napari_eigenseg.io.batch.recipe import Recipe
 from napari_eigenseg.settings import Settings
 
@@ -53,7 +54,8 @@ def test_it_resumes(model, folder):
 
 def test_another_model_or_option_is_still_told_apart(model):
     assert len(run_batch(model.rename(1, "glass"), "control", "out").failed) == 2
-    assert run_batch(model, "control/a.tif", "out", spacing=(1, 1)).failed
+    with pytest.raises(ValueError, match=r"no --spacing, and this run has --spacing 1\.0,1\.0"):
+        run_batch(model, "control/a.tif", "out", spacing=(1, 1))
 
 
 def test_a_lookalike_does_not_get_its_rows(model):
@@ -76,3 +78,18 @@ def test_settings_that_it_lacks_count_as_their_defaults():
     assert not Recipe(Path("regions"), "").means(
         Settings(target="regions", n_classes=2, seed=1), {}
     )
+
+
+def test_its_labels_are_measured_without_what_they_left_out():
+    labels = read_image("out/a.labels.ome.tif")
+    labels.data[:8] = 0  # as under a mask; they have no legend
+    write_labels("out/a.labels.ome.tif", labels)
+    eigenseg("measure", "control/a.tif", "--labels", "out", "--objects", "2", "-o", "measured")
+    assert pd.read_csv("measured/counts.csv")["labelled_pixels"].tolist() == [24 * 32]
+
+
+def test_an_image_that_has_changed_since_it_moved_counts_once(model):
+    shutil.copy("control/c.tif", "control/a.tif")
+    table = run_batch(model, "control", "out", zarr=True, overwrite=True).table
+    assert set(table["image"]) == {*"abc"}
+    assert not [*Path("out").glob("*.tif")]
