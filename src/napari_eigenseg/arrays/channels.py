@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 
 _RGB = ("red", "green", "blue")
+_COUNTED = re.compile(r"(?:channel|ch|c|)[\W_]*(?:\d+:)?(\d+)", re.I)
+_STAND_INS = ("", "channel", "default", "gray", "grey", "image", "intensity", "none", "unnamed")
 
 
 class JoinedChannels:
@@ -30,10 +32,15 @@ def default_names(count: int, is_rgb: bool) -> tuple[str, ...]:
 
 def is_named(names: Sequence[str]) -> bool:
     """Tell whether names say what channels show, which "Channel 0" and "a_1.tif" do not."""
-    counted = [re.fullmatch(r"(?:channel|ch|c|)[\W_]*(?:\d+:)?(\d+)", name, re.I) for name in names]
+    counted = map(_COUNTED.fullmatch, names)
     numbers = [int(match[1]) if match else None for match in counted]
     is_count = numbers in ([*range(len(names))], [*range(1, len(names) + 1)])
     return not is_count and not all(map(is_file_name, names))
+
+
+def is_telling(name: str) -> bool:
+    """Tell the same of a lone channel, whose number may be any, and whose name a program's own."""
+    return not (_COUNTED.fullmatch(name) or is_file_name(name) or name.casefold() in _STAND_INS)
 
 
 def is_file_name(name: str) -> bool:

@@ -20,7 +20,7 @@ class Micrograph:
     spacing : tuple of float, or None
         The pixel size in µm along the Z, Y and X that there are, in their order in ``axes``.
     channel_names : tuple of str, or None
-        One for each index of C.
+        One for each index of C, or one for a grey image.
     coarser : tuple of Dask arrays
         The further levels of a pyramid, from fine to coarse.
     time_step : float or None
@@ -80,11 +80,12 @@ class Micrograph:
         # A stack that turns out to be depth has no known step, so it has no calibration.
         spacing = tuple(steps.get(axis, 0) for axis in after)
         starts = dict(zip(before, self.origin or (), strict=False))
+        is_alike = all(old.find(axis) == axes.find(axis) for axis in "CS")
         return replace(
             self,
             axes=axes,
             spacing=spacing if all(spacing) else None,
-            channel_names=self.channel_names if old.find("C") == axes.find("C") else None,
+            channel_names=self.channel_names if is_alike else None,
             time_step=(self.time_step or steps.get("T")) if "T" in axes else None,
             origin=tuple(starts.get(axis, 0.0) for axis in after) if starts else None,
         )

@@ -91,11 +91,12 @@ class Signature:
         used = [self.channel_names[index] for index in self.channels]
         if names == self.channel_names:
             return self.channels
-        if len(names) == 1 and (len(used) == 1 or self.is_grey) and not is_named(names):
+        are_named = is_named(names) and is_named(self.channel_names)
+        if len(names) == 1 and (self.is_grey or (len(used) == 1 and not are_named)):
             return (0,) * len(used)
         if _in_one_case(names) == _in_one_case(self.channel_names):  # as with "Red" and "red"
             return self.channels
-        if is_named(names) and is_named(self.channel_names):
+        if are_named:
             return find_channels(names, used)
         if len(names) != len(self.channel_names):
             raise ValueError(

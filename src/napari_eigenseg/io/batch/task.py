@@ -3,12 +3,13 @@
 import math
 import shutil
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ...arrays.axes import label_axes
+from ...arrays.channels import is_named
 from ...arrays.dask_compute import is_lazy, load
 from ...arrays.micrograph import Micrograph
 from ...arrays.stack import Stack
@@ -115,6 +116,8 @@ class Task:
             if not self.is_streamed:
                 to_fit = isinstance(self.job.model, Settings)
                 self.image = loaded_if_small(self.image, to_fit=to_fit)
+            if isinstance(self.job.model, Model):
+                self.image = _named_alike(self.image, self.job.model, self.job.inputs.axes)
             self._mask_values = self._mask and self._mask.contents
             self._saved_inputs = [fingerprint.to_dict() for fingerprint in self._inputs]
 
@@ -204,6 +207,15 @@ class Task:
         with job.stages("Checking"):
             findings["flags"] = [*map(asdict, result.flags)]
         job.ledger.complete(self.name, findings)
+
+
+def _named_alike(image: Micrograph, model: Model, axes: str | None) -> Micrograph:
+    """Give grey images the name of a model's only channel, so that they share their columns."""
+    names, letters = model.signature.channel_names, (axes or image.axes or "").upper()
+    is_grey = letters and letters == label_axes(letters)
+    if len(names) == 1 and is_grey and not (image.channel_names and is_named(names)):
+        return replace(image.with_axes(letters), channel_names=names)
+    return image
 
 
 def _remove(path: Path, is_labels: bool) -> None:

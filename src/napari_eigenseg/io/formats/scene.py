@@ -15,6 +15,7 @@ from uuid import uuid4
 import numpy as np
 
 from ...arrays.axes import arrange
+from ...arrays.channels import is_telling
 from ...arrays.dask_compute import as_dask
 from ...arrays.micrograph import Micrograph
 from .orientation import turned, turned_lengths
@@ -110,7 +111,9 @@ def _described(stored: Stored, levels: list[Any], upright: bool = False) -> Micr
     data, *coarser = (arrange(level, axes, shown) for level in levels)
     spacing, starts = spacing_along(shown, steps), turned_lengths(stored.origin, turn)
     origin = tuple(float(starts.get(axis, 0)) for axis in shown if axis in "ZYX")
-    names = _distinct_names(stored.names, data.shape[shown.index("C")]) if "C" in shown else None
+    names = _distinct_names(stored.names, data.shape[shown.index("C")] if "C" in shown else 1)
+    if names and "C" not in shown and ("S" in shown or not is_telling(names[0])):
+        names = None
     return replace(
         image,
         data=data,

@@ -92,7 +92,8 @@ def _imagej_names(fields: dict[str, Any]) -> list[str | None]:
         label.partition("\n")[0] for label in ([labels] if isinstance(labels, str) else labels)
     ]
     # Labels such as "a_dapi.tif", or "c:1/3 - a" from Bio-Formats, differ from image to image.
-    if any(
+    # So may that of a lone channel, which is often the title of a slice.
+    if count == 1 or any(
         title not in ("", titles[plane % count])
         or is_file_name(title)
         or re.match(r"[czt]:\d+/\d+", title)
