@@ -47,7 +47,7 @@ class Fingerprint:
 
     @cached_property
     def details(self) -> str:
-        """What else results take from a file. It is apart, since some records have only a digest."""
+        """What else results take from a file. It is apart, as some records hold only a digest."""
         return _hash([getattr(self.contents, n, None) for n in _DETAILS]) if self.digest else ""
 
     def matches(self, saved: Any) -> bool:

@@ -3,13 +3,14 @@
 from collections import Counter
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from ...arrays.scribbles import Scribbles
 from ...arrays.signature import Signature, as_grey, is_grey_rgb
 from ...arrays.stack import Stack
+from ...model.object_rule import Spacing
 from ...pipeline.api import fit_model
 from ...pipeline.model import Model
 from ...pipeline.request import Request
@@ -50,7 +51,7 @@ def fit_files(
         raise ValueError(f"{lost} has scribbles, but cannot be used: {files.failed[lost]}")
     required = [number for number, source in enumerate(usable) if source in drawn]
     chosen = [usable[n] for n in representatives([files.portraits[s] for s in usable], required)]
-    stacks = files.open_all(chosen)
+    stacks = files.open_all(chosen, spacing := files.commonest_spacing(usable))
     if not stacks:
         return FittedFiles(failed=files.failed)
 
@@ -59,6 +60,10 @@ def fit_files(
         raise ValueError(f"The scribbles in {scribbles} are all empty.")
     request = Request.of([*stacks.values()], inputs.channels, settings, arrays)
     model, notes = fit_model(request, stages)
+    if spacing and (count := sum(files.spacings[source] is None for source in usable)):
+        notes += (
+            f"{count} image(s) with no pixel size are taken to have pixels of {spacing[-1]:g} µm.",
+        )
     return FittedFiles(with_names(model, drawn.values()), notes, files.failed)
 
 
@@ -81,6 +86,7 @@ class _Files:
         self._kept: dict[str, Stack] = {}
         self._as_grey: dict[str, Array] = {}  # portraits of grey pictures that were saved as RGB
         self.portraits: dict[str, Array] = {}
+        self.spacings: dict[str, Spacing] = {}
         self.failed: dict[str, str] = {}
 
     def look_at_all(self, report: Report) -> None:
@@ -94,6 +100,7 @@ class _Files:
         with self._failing(source):
             used = (stack := self._open(source)).with_channels(self._inputs.channels)
             self.portraits[source] = portrait(used)
+            self.spacings[source] = stack.calibration
             self._kinds[source] = stack.dtype.name, used.n_channels
             if not self._inputs.channels and is_grey_rgb(stack):
                 self._as_grey[source] = portrait(as_grey(stack))
@@ -116,13 +123,28 @@ class _Files:
                 )
         return [source for source in ranked if source not in self.failed]
 
-    def open_all(self, sources: list[str]) -> dict[str, Stack]:
-        """Return the images that can be read as the first one is."""
+    def commonest_spacing(self, sources: list[str]) -> Spacing:
+        """Of several that are equally common, return the finest, so that names decide nothing."""
+        counts = Counter(filter(None, map(self.spacings.get, sources)))
+        return max(sorted(counts), key=counts.__getitem__, default=None)
+
+    def open_all(self, sources: list[str], spacing: Spacing) -> dict[str, Stack]:
+        """Return the images that can be read as the first one is, which gives the model its units.
+
+        So one of this spacing leads, and those with none get it.
+        """
+
+        def rank(source: str) -> tuple[bool, bool]:
+            is_other_kind = self._kinds[source] != self._kinds[sources[0]]
+            return is_other_kind, self.spacings[source] not in (None, spacing)
+
         stacks: dict[str, Stack] = {}
-        for source in sources:
+        for source in sorted(sources, key=rank):
             with self._failing(source):
                 stack = self._kept.get(source) or self._open(source)
                 stack = as_grey(stack) if source in self._as_grey else stack
+                if spacing and not stack.is_calibrated:
+                    stack = replace(stack, spacing=spacing, is_calibrated=True)
                 first = next(iter(stacks.values()), stack)
                 Signature.of(first.with_channels(self._inputs.channels)).conform(stack)
                 stacks[source] = stack

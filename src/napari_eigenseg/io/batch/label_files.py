@@ -18,7 +18,7 @@ from ..sources import files_of, open_source, stem_of
 from ..write_labels import check_outside_zarr
 from .inputs import Inputs
 from .ledger import locked
-from .object_files import OUTLINES, outline_ending, write_objects, write_tables
+from .object_files import OUTLINES, outline_ending, size_unit, write_objects, write_tables
 from .options import contrast, reading_options
 from .outcome import BatchReport
 from .recipe import Record, read_record
@@ -94,6 +94,7 @@ def measure_files(
             ]
             report.counts = write_tables(images, *tables)
             report.objects_path = tables[0] if images else None
+            report.size_unit = size_unit(chosen["objects"], report.counts)
     return report
 
 

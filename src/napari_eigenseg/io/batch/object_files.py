@@ -9,6 +9,7 @@ import pandas as pd
 from ...arrays.micrograph import Micrograph
 from ...measure.frames import DROPPED
 from ...measure.objects import Objects
+from ...pipeline.model import Model
 from ...utils.atomic import replacing
 from ...utils.csv import csv_cells, csv_file, write_csv
 from ..write_labels import write_labels
@@ -21,6 +22,21 @@ def outline_ending(program: str | None) -> str | None:
     if program is not None and program not in OUTLINES:
         raise ValueError(f"outlines must be {' or '.join(OUTLINES)}; got {program!r}.")
     return OUTLINES[program] if program else None
+
+
+def size_unit(rule: Record, counts: pd.DataFrame, model: object = None) -> str:
+    """Say what a rule's sizes mean: a model's are in its units, and others in each image's own."""
+    if not any(map(rule.get, ("min_size", "max_size", "ring"))):
+        return ""
+    has_pixels = "objects_per_megapixel" in counts
+    has_microns = any(name.startswith("objects_per_mm") for name in counts)
+    if isinstance(model, Model):
+        has_microns, has_pixels = model.signature.spacing is not None, False
+    if not has_microns:
+        return "pixels"
+    return "µm, µm² or µm³" + (
+        ", but in pixels for images with no pixel size" if has_pixels else ""
+    )
 
 
 def write_objects(found: Objects, image: Micrograph, labels_path: Path, rows_path: Path) -> Record:

@@ -22,6 +22,7 @@ class BatchReport:
     table_path: Path | None = None
     counts: pd.DataFrame = field(default_factory=pd.DataFrame)  # of objects, by image and frame
     objects_path: Path | None = None
+    size_unit: str = ""  # of the object rule's sizes, if it has any
     report_path: Path | None = None
     seconds: dict[str, float] = field(default_factory=dict)  # of stages, which overlap
 
@@ -42,6 +43,8 @@ class BatchReport:
             sentences.append(
                 f"{kept:,} objects are in {self.objects_path}; {dropped:,} were dropped."
             )
+        if self.objects_path and self.size_unit:
+            sentences.append(f"Sizes in the object rule are in {self.size_unit}.")
         if self.report_path:
             sentences.append(f"The report is {self.report_path}.")
         return " ".join(sentences)

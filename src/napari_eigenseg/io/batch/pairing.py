@@ -18,8 +18,8 @@ class Pairing:
         self._listings: dict[Path, MaskFolder] = {}
         self._wanted = {source: self._mirrored(Path(name)) for source, name in names.items()}
         self._sources: dict[Path, list[str]] = defaultdict(list)
-        for source, name in self._wanted.items():
-            self._sources[name].append(source)
+        for source, wanted in self._wanted.items():
+            self._sources[wanted].append(source)
         self._shared: set[Path] = set()  # names such as "a" and "a-2", which a batch gave namesakes
         for name, record in self._records.by_name.items():
             stem, _, number = name.rpartition("-")

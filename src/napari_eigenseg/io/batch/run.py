@@ -19,7 +19,7 @@ from ..sources import Paths, files_of
 from ..write_labels import check_outside_zarr
 from .inputs import Inputs, is_small
 from .ledger import Ledger, locked
-from .object_files import outline_ending
+from .object_files import outline_ending, size_unit
 from .options import contrast, reading_options
 from .outcome import BatchReport
 from .recipe import Record, find_recipes
@@ -135,7 +135,7 @@ def label_inputs(
     else:
         _require_class(objects, rule_options)
         rule = None if objects is None else resolve_rule(None, None, objects, **rule_options)
-    options = reading_options(inputs) | {
+    options: Record = reading_options(inputs) | {
         "zarr": zarr,
         "objects": rule and asdict(rule),
         "outlines": outlines,
@@ -151,6 +151,7 @@ def label_inputs(
         _Conveyor(job, report, progress).run()
         with stages("Reporting"):
             write_summaries(ledger, report)
+    report.size_unit = size_unit(options["objects"] or {}, report.counts, model)
     report.seconds = stages.seconds
     return report
 
