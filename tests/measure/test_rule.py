@@ -2,13 +2,23 @@
 
 import json
 
+import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 from scenes import discs, noisy
 from skimage.measure import label
 
-from napari_eigenseg import ObjectRule, find_objects, fit, load_model, segment
+from napari_eigenseg import (
+    Micrograph,
+    ObjectRule,
+    find_objects,
+    fit,
+    load_model,
+    read_image,
+    segment,
+    write_labels,
+)
 
 
 def squares():
@@ -122,3 +132,68 @@ def test_an_object_of_exactly_a_limit_is_kept():
     for step, size in ((0.1, 0.5), (0.7, 24.5)):  # whose squares round up, and down
         for limit in ("min_size", "max_size"):
             assert find_objects(labels, spacing=step, split=0, **{limit: size}).labels.any()
+
+
+def test_a_ring_counts_no_pixel_that_is_left_out():
+    labels, mask = np.pad(np.ones((1, 2), int), ((0, 0), (5, 5))), np.arange(12)[None] < 8
+    grey = np.full(labels.shape, 9, np.uint8)
+    for image, options in (
+        (None, {"mask": mask}),
+        (grey, {"mask": mask}),
+        (np.dstack([grey, 255 * mask]), {"axes": "YXS"}),
+    ):
+        assert find_objects(labels, image, ring=3, **options).table["ring_pixels"].tolist() == [4]
+
+
+@pytest.mark.parametrize("step", [0.227, 1 / 3, 2 / 3])
+def test_a_stored_ring_of_one_pixel_holds_in_other_units(step):
+    image = noisy(squares(), 0.02)
+    expected = segment(image, 2).object_table(2, ring=1)["ring_pixels"]
+    for fitted, ring, applied in ((step, step, None), (None, 1, step)):
+        model = fit([image], 2, spacing=fitted).with_objects(2, ring=ring)
+        table = model.apply(image, spacing=applied).object_table()
+        assert_array_equal(table["ring_pixels"], expected)
+
+
+def test_the_spacing_of_a_label_file_can_be_overruled_by_an_array():
+    labels = Micrograph(squares(), "YX", (1, 1))
+    assert find_objects(labels, spacing=np.array([0.5, 0.5])).table["area_um2"].max() == 64
+
+
+@pytest.mark.filterwarnings("ignore::napari_eigenseg.SegmentationNote")
+@pytest.mark.parametrize("options", [{}, {"border_class": 3}])
+def test_a_constant_image_has_no_objects(options):
+    found = segment(np.zeros((40, 50), np.uint16), 3).find_objects(2, **options)
+    assert found.counts[["labelled_pixels", "objects"]].to_numpy().tolist() == [[2000, 0]]
+
+
+@pytest.mark.parametrize("ending", ["tif", "zarr"])
+def test_density_leaves_out_what_saved_classes_left_out(ending, tmp_path):
+    columns, path = np.indices((50, 100))[1], tmp_path / f"a.labels.ome.{ending}"
+    result = segment(squares(), 2, mask=columns < 60)
+    write_labels(path, result.labels, legend=result.legend)
+    for labels, legend in ((read_image(path), None), (result.labels, result.legend)):
+        assert searched(labels, label=2, legend=legend) == [3000, 3]
+        assert searched(labels, label=2, legend=legend, mask=columns >= 10) == [2500, 2]
+
+
+def test_zero_is_the_background_of_other_labels(tmp_path):
+    classes = label(squares()).clip(0, 2)
+    write_labels(path := tmp_path / "a.ome.tif", squares(), legend={1: ("tile", "#ff0000")})
+    theirs = Micrograph(classes, "YX", legend={1: ("a", "#ff0000"), 2: ("b", "#00ff00")})
+    for labels in (classes, theirs, read_image(path)):
+        assert searched(labels, label=1)[0] == 5000
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, da.from_array])
+def test_density_leaves_out_a_banner_and_transparent_pixels(wrap):
+    rows, grey = np.indices((50, 100))[0], squares().astype(np.uint8)
+    labels, rgba = wrap(squares()), np.dstack([grey, grey, grey, rows < 40])
+    for image in (np.ma.MaskedArray(grey, rows >= 40), Micrograph(wrap(rgba), "YXS")):
+        assert searched(labels, image) == [4000, 3]
+        assert searched(labels, image, mask=wrap(rows >= 15)) == [2500, 1]
+
+
+def searched(*arguments, **options):
+    counts = find_objects(*arguments, min_size=0, **options).counts
+    return counts.loc[0, ["labelled_pixels", "objects"]].tolist()
