@@ -17,7 +17,7 @@ from ...io.project import ENDING
 from ...io.read import describe, list_scenes, read_stored
 from ...io.sources import stem_of
 from ...model.legend import MAX_LABEL, ClassStyle
-from ..layers.layer_data import LEGEND, LayerData, as_channel_layers, as_layer, calibration
+from ..layers.layer_data import IS_OWN, LEGEND, LayerData, as_channel_layers, as_layer, calibration
 from ..layers.result_layers import colormap_of
 from .scene_dock import offer_scenes
 
@@ -79,7 +79,7 @@ def _labels_layer(name: str, labels: Micrograph) -> LayerData:
         options |= {
             "colormap": colormap_of(legend),
             "features": {"index": [*legend], "name": [style.name for style in legend.values()]},
-            "metadata": {LEGEND: legend},
+            "metadata": {LEGEND: legend, IS_OWN: labels.is_own_labels},
         }
     # Labels that fit in memory can be painted, and a pyramid cannot.
     data = [labels.data, *labels.coarser] if is_large(labels.shape) else np.asarray(labels.data)

@@ -10,12 +10,13 @@ from napari.layers import Labels
 import napari_eigenseg
 
 from ...arrays.axes import axes_from_names, label_axes
+from ...arrays.micrograph import Micrograph
 from ...model.legend import Legend
 from ...model.object_rule import RuleOptions
 from ...utils.csv import write_csv
 from ...utils.progress import Progress
 from ..layers.features import measure
-from ..layers.layer_data import LEGEND
+from ..layers.layer_data import IS_OWN, LEGEND
 from ..layers.prefill import layer_spacing
 from ..layers.source import Source
 from ..layers.state import Found, LayerState, state_of
@@ -44,6 +45,7 @@ def finding_objects(layer: Labels, source: Source, label: int | None, options: R
     source.require_room("Labels to split into objects")
     data = layer.data[0] if layer.multiscale else layer.data
     state, legend, parent_id = state_of(layer), legend_of(layer), layer.unique_id
+    is_own = bool(state or layer.metadata.get(IS_OWN))
 
     def work(progress: Progress) -> Outcome:
         labels = np.array(data).reshape(source.label_shape)
@@ -57,8 +59,10 @@ def finding_objects(layer: Labels, source: Source, label: int | None, options: R
             found = painted.find_objects(label, progress=progress, **options)
         else:
             image = None if isinstance(source.layer, Labels) else source.image
+            styles = {n: (style.name, style.colour) for n, style in legend.items()}
+            described = Micrograph(labels, legend=styles, is_own_labels=is_own)
             found = napari_eigenseg.find_objects(
-                labels, image, label, legend=legend, progress=progress, **source.options, **options
+                described, image, label, progress=progress, **source.options, **options
             )
         how = Found(found.rule, found.style, parent_id, state and state.edition)
         # napari colours 16 bits as they are, where more need a compile and a pass at each change.

@@ -13,6 +13,7 @@ from ...arrays.micrograph import Micrograph
 LayerData = tuple[Any, dict[str, Any], str]
 
 LEGEND = "legend"  # in the metadata of reopened labels: {label: ClassStyle}
+IS_OWN = "is_eigenseg"  # likewise: whether we wrote them, so that 0 is what was left out
 EXCLUDED = "excluded"  # in an image's metadata: where it has a banner
 _COLOURS = ("cyan", "magenta", "yellow", "green", "red", "blue")  # more channels get a slider
 

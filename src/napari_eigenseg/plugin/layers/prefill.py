@@ -117,7 +117,7 @@ def _as_shown(file: Micrograph, shape: tuple[int, ...], is_rgb: bool) -> Microgr
             # A padded Z has no step, and needs none.
             depth = {} if "Z" in sizes else {"Z": file.recorded_steps.get("X", 0)}
             shown = replace(file, recorded_steps={**depth, **file.recorded_steps}).with_axes(axes)
-            names = file.channel_names if "C" in axes else None
+            names = file.channel_names if "C" in axes or sizes.get("C", 1) == 1 else None
             return replace(shown, channel_names=names, recorded_steps=file.recorded_steps)
     return None
 
