@@ -10,6 +10,7 @@ from skimage import data
 from specimens import brightfield, camera, disc, nuclei, smooth_noise, vignette
 
 from napari_eigenseg import SegmentationNote, fit, segment
+from napari_eigenseg.arrays.stack import Stack
 from napari_eigenseg.io import phantoms
 
 PHOTONS, NUCLEI = nuclei()
@@ -200,16 +201,19 @@ def test_a_scale_bar_takes_no_class_under_uneven_light():
 
 @pytest.mark.parametrize("name", ["dim", "vessels", "wound", "fibres"])
 @pytest.mark.parametrize("blank", ["file", "frame", "rim"])
-def test_what_is_black_for_lack_of_data_takes_no_class(name, blank):
+@pytest.mark.parametrize("is_white", [False, True])
+def test_what_is_blank_for_lack_of_data_takes_no_class(name, blank, is_white):
     image = getattr(phantoms, name)().image
-    clean, black = segment(image, 2), np.zeros_like(image)
+    level = image.max() if is_white else 0
+    clean, empty = segment(image, 2), np.full_like(image, level)
     if blank == "file":
-        labels = fit([black, image], 2).predict(image)
+        labels = fit([empty, image], 2).predict(image)
     elif blank == "frame":
-        labels = segment(np.array([image, black, image]), 2, axes="TYX").labels[0]
+        labels = segment(np.array([image, empty, image]), 2, axes="TYX").labels[0]
     else:
-        labels = segment(np.pad(image, [(16, 0), (0, 16)]), 2).labels[16:, :-16]
-    inner = np.s_[24:, :-24]  # features see the rim, as they would any dark thing
+        padded = np.pad(image, [(16, 0), (0, 16)], constant_values=level)
+        labels = segment(padded, 2).labels[16:, :-16]
+    inner = np.s_[24:, :-24]  # features see the rim, as they would any other thing
     assert matched_iou(clean.labels[inner], labels[inner]) > 0.88
 
 
@@ -231,3 +235,37 @@ def test_a_black_ground_is_no_blank():
     fading = (texture * ndi.gaussian_filter(1.0 * tissue, 4) - 10).clip(0).round()
     assert segment(fading, 2).fit.survey.stats.blank is None
     assert iou(segment(texture * (cells := discs(8, 28, 300)), 2).labels == 2, cells) > 0.95
+
+
+def time_lapse(image):
+    return np.array([np.roll(image, (5 * t, 3 * t), (0, 1)) for t in range(10)])
+
+
+@pytest.mark.parametrize(
+    "spoil",
+    [lambda frame: 3 * frame, lambda frame: frame // 4, lambda frame: np.minimum(40 * frame, 4095)],
+    ids=["flash", "dim lamp", "saturated"],
+)
+def test_a_frame_that_is_lit_unlike_the_rest_is_named_and_leaves_them_alone(spoil):
+    frames = time_lapse(camera(PHOTONS))
+    clean, frames[6] = segment(frames, 2, axes="TYX"), spoil(frames[6])
+    with pytest.warns(SegmentationNote, match="at T = 6"):
+        result = segment(frames, 2, axes="TYX")
+    assert (clean.notes, result.recipe) == ((), clean.recipe)
+    assert iou(result.labels[0] == 2, clean.labels[0] == 2) > 0.97
+
+
+def test_the_one_frame_that_shows_anything_is_fitted_on():
+    frames = np.array([camera(0 * PHOTONS + 20, seed=t) for t in range(8)])
+    frames[5] = camera(PHOTONS + 20)
+    assert segment(frames, 2, axes="TYX").fit.survey.stats.odd_frames == [[]]
+
+
+def test_a_speck_takes_no_class_among_images_of_unlike_exposure():
+    speck = ndi.gaussian_filter(disc(NUCLEI.shape, (150, 250), 14) * 50_000.0, 1.5)
+    blurred = ndi.gaussian_filter(PHOTONS, 3)
+    images = [camera(blurred + speck), *(camera(blurred + haze) for haze in (300, 600))]
+    survey = segment(images[0], 2).fit.survey
+    stacks = [Stack.of(image) for image in images]
+    assert survey.stats.outliers
+    assert survey.measure(stacks).outliers

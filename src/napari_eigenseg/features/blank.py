@@ -1,4 +1,4 @@
-"""Black areas that hold no data: frames that were never exposed, and the padding of a stitch.
+"""Black or white areas that hold no data: frames without a picture, and the padding of a stitch.
 
 Samples and their places are as in `outliers`.
 """
@@ -47,7 +47,15 @@ class Blank:
         return replace(stack, correct=correct)
 
 
-def find_blank(drawn: Array, places: Array, planes: Array) -> Blank | None:
+def find_white(drawn: Array, places: Array, planes: Array) -> Blank | None:
+    """Find only what is an outlier: a wider area is more often glass, or saturated objects."""
+    if (drawn[0, 0] == drawn[0, 0].max(axis=0)).all(axis=1).mean() < _LEAST:
+        return None
+    white = find_black(-drawn, places, planes)
+    return replace(white, colour=-white.colour) if white and white.is_outlier else None
+
+
+def find_black(drawn: Array, places: Array, planes: Array) -> Blank | None:
     """``planes`` has the same number for the pixels of one slice."""
     colour = drawn[0, 0].min(axis=0)
     if (is_black := (drawn[0, 0] == colour).all(axis=1)).mean() < _LEAST:

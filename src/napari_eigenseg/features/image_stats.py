@@ -23,8 +23,9 @@ from ..arrays.stack import MANY_CHANNELS, Stack
 from ..settings import Settings
 from ..utils.progress import Report
 from ..utils.types import Array
-from .blank import Blank, find_blank
+from .blank import Blank, find_black, find_white
 from .intensity_range import has_edges, robust_range, usual_range
+from .odd_frames import find_odd_frames, sample_without, stack_without
 from .outliers import Outliers, find_outliers
 from .projection import ChannelProjection, fit_projection
 
@@ -37,7 +38,8 @@ class ImageStats:
     projection: ChannelProjection  # it clips any outliers to the scene's range
     outliers: Outliers | None
     blank: Blank | None
-    focuses: list[Focus]  # for each image
+    odd_frames: list[list[int]]  # for each image
+    focuses: list[Focus]  # likewise
     samples: list[Sample]  # for each image: pixels and partners close by, each with its `CROSS`
     has_edges: bool
     noise: float  # in units of the colour features
@@ -51,7 +53,9 @@ class ImageStats:
         rim = self.blank and self.blank.is_outlier and self.blank.has_area
         return bool(rim or (self.outliers and self.outliers.have_area))
 
-    def without_outliers(self, stack: Stack) -> Stack:
+    def without_outliers(self, stack: Stack, number: int) -> Stack:
+        """Return a view of what is fitted on, in the image of that ``number``."""
+        stack = stack_without(stack, self.odd_frames[number])
         stack = self.outliers.exclude_from(stack) if self.outliers else stack
         return self.blank.exclude_from(stack) if self.blank and self.blank.is_outlier else stack
 
@@ -61,7 +65,11 @@ class ImageStats:
         fences, blank = self.outliers, self.blank
         lowest, highest = (fences.low, fences.high) if fences else (-np.inf, np.inf)
         if blank and blank.has_area:
-            lowest, blank = np.maximum(lowest, blank.colour), None
+            if (blank.colour >= high).all():
+                highest = np.minimum(highest, blank.colour)
+            else:
+                lowest = np.maximum(lowest, blank.colour)
+            blank = None
         gaps = np.nan_to_num([low - lowest, highest - high], posinf=0)
         under, over = np.clip(gaps, 0, high - low)
         stretch = 1 + (under + over) / np.where(high > low, high - low, 1)
@@ -91,6 +99,8 @@ def image_stats(
 
     focuses = [*map(scan, stacks)]
     samples = [*map(sample, stacks, focuses)]
+    odd_frames = [*map(find_odd_frames, samples, (stack.shape for stack in stacks))]
+    samples = [*map(sample_without, samples, odd_frames)]
     drawn = pool([sample.values for sample in samples])
     if not (is_edged := has_edges(drawn)):  # a few small objects can slip through any sample
         usual = usual_range(drawn[0, 0])
@@ -98,19 +108,21 @@ def image_stats(
         pairs = zip(found, focuses, strict=True)
         focuses = [Focus(np.concatenate([more, f.places]), True) for more, f in pairs]
         if any(len(focus.places) for focus in focuses):
-            samples = [*map(sample, stacks, focuses)]
+            samples = [*map(sample, map(stack_without, stacks, odd_frames), focuses)]
             drawn = pool([sample.values for sample in samples])
     outliers = blank = None
     # Correcting the light makes lettering and saturation uneven, so they are found before that.
     if not stacks[0].correct:
         places, planes = _relative_places(stacks, samples)
-        if (blank := find_blank(drawn, places, planes)) and blank.is_outlier:
+        blank = find_black(drawn, places, planes)
+        outcome = None if blank and blank.is_outlier else find_outliers(drawn, places)
+        if not (blank or outcome):  # white that lies beyond the scene goes with its blurred rim
+            blank = find_white(drawn, places, planes)
+        if blank and blank.is_outlier:
             samples = [*map(blank.without, samples)]
-            drawn, (places, _) = (
-                pool([s.values for s in samples]),
-                _relative_places(stacks, samples),
-            )
-        if outcome := find_outliers(drawn, places):
+            drawn = pool([sample.values for sample in samples])
+            outcome = find_outliers(drawn, _relative_places(stacks, samples)[0])
+        if outcome:
             outliers, drawn = outcome[0], some_pixels(drawn, outcome[1])
     low, high = robust_range(drawn[0])
     one_scale = stacks[0].is_rgb or settings.weighting == "tfidf"
@@ -129,6 +141,7 @@ def image_stats(
         projection=projection,
         outliers=outliers,
         blank=blank,
+        odd_frames=odd_frames,
         focuses=focuses,
         samples=samples,
         has_edges=is_edged,

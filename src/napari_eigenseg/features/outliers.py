@@ -73,7 +73,9 @@ def find_outliers(drawn: Array, places: Array) -> tuple[Outliers, Array] | None:
         ~is_beyond.any(axis=(0, 1)) & ~ndi.binary_dilation(spots, np.ones((1, 3, 3))).ravel()[cell]
     )
     # With nothing else in the image, they are its objects.
-    if is_clear.mean() < 0.25 or not has_edges(some_pixels(drawn, is_clear)):
+    # Each is asked alone, since a pool's range is wider than the edges of any.
+    scenes = (is_clear & (image == number) for number in np.unique(image[is_clear]))
+    if is_clear.mean() < 0.25 or not any(has_edges(some_pixels(drawn, s)) for s in scenes):
         return None
     are_class = not is_far and most_spots(spots) > 1 and is_inner[is_solid].any()
     return Outliers(-fences[0], fences[1], bool(is_solid.any()), bool(are_class)), is_clear

@@ -121,8 +121,9 @@ class Survey:
     def flattened(self) -> "Survey":
         steps = replace(cast("Preprocessing", self.stacks[0].preprocess), flat_field=True)
         stacks = [*map(steps.attach, self.stacks)]
-        stats = self.measure([*map(self.stats.without_outliers, stacks)])
-        stats = replace(stats, outliers=self.stats.outliers, blank=self.stats.blank)
+        left_out = {name: getattr(self.stats, name) for name in ("outliers", "blank", "odd_frames")}
+        stats = self.measure([*map(self.stats.without_outliers, stacks, range(len(stacks)))])
+        stats = replace(stats, **left_out)
         return Survey(stacks, stats, self.measure)
 
     @cached_property

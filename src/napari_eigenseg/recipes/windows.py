@@ -45,7 +45,7 @@ class Windows:
             # At random, since every so-manieth cell of a grid can all lie in one column.
             cells = np.random.default_rng(0).permutation(cells)[:count]
             places = np.transpose(np.unravel_index(cells, grid)) * cell + cell // 2
-            stack = stats.without_outliers(stack)
+            stack = stats.without_outliers(stack, number)
             if stats.blank and not stats.blank.is_outlier:  # it would pass for the smoothest ground
                 stack = stats.blank.exclude_from(stack)
             boxes = boxes_around(stack, places, (min(depth, stack.shape[1]), side, side))

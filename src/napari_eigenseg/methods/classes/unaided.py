@@ -20,6 +20,7 @@ from ..spectrum import Spectrum
 from .labeller import ModelLabeller
 
 EMPTY = "The image holds only noise, so it has one class and no objects."
+_ODD_FRAMES = "Frames lit unlike the rest took no part in the fit. Check the labels at T = {}."
 _KEPT_POINTS = 8192  # for the baseline of the checks
 _CRISP_GAP = 0.6  # so clear a gap leaves no doubt about the number of classes
 
@@ -38,7 +39,7 @@ class Clustering:
     @classmethod
     def of(cls, recipe: str, survey: Survey, settings: Settings, stages: Stages) -> "Clustering":
         stats, rng = survey.stats, np.random.default_rng(settings.seed)
-        stacks = [*map(stats.without_outliers, survey.stacks)]
+        stacks = [*map(stats.without_outliers, survey.stacks, range(len(survey.stacks)))]
         with stages("Sampling") as report:
             sources = survey.sources(recipe, settings, report)
             features = FeatureExtractor.of(stats.projection, settings, *sources)
@@ -104,7 +105,8 @@ class ClassFit:
             found,
             sigma_search=dict(sorted(scores.items())),
         )
-        return ModelLabeller(stack, model, spectrum, self._notes(clustering, k, found))
+        notes = (*self._notes(clustering, k, found), *self._odd_frame_notes())
+        return ModelLabeller(stack, model, spectrum, notes)
 
     def choose(self, k: int | None, stages: Stages) -> tuple[Clustering, int]:
         """Return the clustering to cut, and into how many classes."""
@@ -147,6 +149,10 @@ class ClassFit:
                 survey = replace(survey, stats=survey.stats.with_outliers())
             self._clusterings[key] = Clustering.of(recipe, survey, self.settings, stages)
         return self._clusterings[key]
+
+    def _odd_frame_notes(self) -> tuple[str, ...]:
+        frames, *others = self.survey.stats.odd_frames
+        return (_ODD_FRAMES.format(", ".join(map(str, frames))),) if frames and not others else ()
 
     def _notes(self, clustering: Clustering, k: int | None, found: int) -> tuple[str, ...]:
         if self.is_empty:

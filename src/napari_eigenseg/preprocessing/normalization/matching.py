@@ -133,8 +133,10 @@ class Normalization:
             choices.append(self._with_gain(levels, gain * boost))
         misfits = [self.looks.misfit(cells.rescaled(choice)) for choice in choices]
         best = choices[int(np.argmin(misfits))]
-        # With its ground right on the reference's objects, an image has a phase in common with it.
-        apart = np.abs(shift - ours.contrast / self.looks.step)
+        # Where one image's ground lies right on the other's objects, they have a phase in common.
+        is_beyond = (levels.ground > ours.ground) != self.is_bright
+        contrast = np.where(is_beyond, ours.contrast, levels.contrast)
+        apart = np.abs(shift - contrast / self.looks.step)
         is_offset = np.abs(np.log(best.gain)) < np.log(_SAME_GAIN)
         shares_a_phase = (shift > 1) & (apart < 1) & is_offset
         is_better = min(misfits) < _BETTER * as_stored - _SLIGHT
