@@ -1,5 +1,7 @@
 """Dirt, dim objects, fading, empty wells and lettering leave the specimen's classes alone."""
 
+import io
+
 import dask.array as da
 import numpy as np
 import pytest
@@ -125,6 +127,7 @@ def test_cells_are_found_under_uneven_light(count, radius):
 EMPTY = {
     "even": camera(np.zeros((300, 300))),
     "shaded": camera(400 * vignette(300)),
+    "faintly shaded": camera(400 + 150 * vignette(300)),
     "colour": noisy(np.full((300, 300, 3), 30), 3).astype(np.uint8),
     "hot pixels": camera(2000 * (np.random.default_rng(0).random((1200, 1200)) < 1e-4)),
 }
@@ -146,6 +149,11 @@ def test_a_close_up_of_soft_phases_is_not_taken_for_uneven_light():
     field = (field - field.mean()) / field.std()
     result = segment(noisy(40 + 30 * np.tanh(1.5 * field) + 8 * (field > 0), 2), 2)
     assert matched_iou(1 + (field > 0), result.labels) > 0.98
+
+
+def test_a_faint_patch_is_no_vignette():
+    patch = disc((512, 512), (256, 256), 180)
+    assert len(segment(noisy(100 + 0.5 * patch, 1), 2).model.legend) == 2
 
 
 def test_one_faint_cell_is_no_empty_well():
@@ -269,3 +277,26 @@ def test_a_speck_takes_no_class_among_images_of_unlike_exposure():
     stacks = [Stack.of(image) for image in images]
     assert survey.stats.outliers
     assert survey.measure(stacks).outliers
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_flattened_ground_of_a_jpeg_is_no_dim_object(seed):
+    photons, mask = nuclei(span=2, count=12, size=256, seed=seed)
+    image = noisy(12 + photons / 4 + 0.5 * smooth_noise(mask.shape, 6, seed), 0.8)
+    Image.fromarray(image.round().astype(np.uint8)).save(saved := io.BytesIO(), "JPEG", quality=75)
+    assert iou(segment(np.array(Image.open(saved)), 2).labels == 2, mask) > 0.9
+
+
+def test_repeating_each_pixel_makes_no_drawing():
+    image = phantoms.wound().image
+    enlarged = segment(image.repeat(2, 0).repeat(2, 1), 2)
+    assert matched_iou(segment(image, 2).labels, enlarged.labels[::2, ::2]) > 0.85
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_precipitates_of_two_sizes_are_no_relief(seed):
+    coarse, fine = (smooth_noise((288, 288), size, seed=seed) for size in (12, 1))
+    phase = (coarse > 0.5) | (fine > 0)
+    shades = ndi.gaussian_filter(1.0 * phase, 1.3) * np.where(coarse > 0.5, 0.55, 1)
+    image = noisy(60 + 80 * shades + 6 * smooth_noise(phase.shape, 8, seed=9), 4)
+    assert segment(image, 2).recipe == "colour"

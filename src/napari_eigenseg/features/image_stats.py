@@ -29,6 +29,7 @@ from .odd_frames import find_odd_frames, sample_without, stack_without
 from .outliers import Outliers, find_outliers
 from .projection import ChannelProjection, fit_projection
 
+_FEW = 32  # colours; a drawn pattern has no more
 _PLENTY = 1024  # colours: there are never more landmarks
 _NOISE_PER_PEAK = 1.9  # Gaussian noise, over the amount by which it juts out from four neighbours
 
@@ -137,6 +138,9 @@ def image_stats(
     offsets = neighbours - centres[:, None]
     on_ramps = ((offsets[:, ::2] * offsets[:, 1::2]).sum(axis=0) < 0).any(axis=0)
     is_blurred = on_ramps.mean() > 0.002
+    n_colours = _count_colours(centres)
+    # Repeating each pixel hides noise and blur from its neighbours, but not from its partner.
+    is_enlarged = n_colours > _FEW and (drawn[0, 0] != drawn[1, 0]).mean() > 0.3
     return ImageStats(
         projection=projection,
         outliers=outliers,
@@ -147,8 +151,8 @@ def image_stats(
         has_edges=is_edged,
         noise=_NOISE_PER_PEAK * float(np.sqrt(energy.mean())) if is_noisy else 0.0,
         contrast=float(np.linalg.norm(np.ptp(cross.mean(axis=1), axis=1))),
-        is_drawing=not (is_noisy or is_blurred),
-        n_colours=_count_colours(centres),
+        is_drawing=not (is_noisy or is_blurred or is_enlarged),
+        n_colours=n_colours,
     )
 
 

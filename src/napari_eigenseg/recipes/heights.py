@@ -14,6 +14,7 @@ _UNEQUAL = 0.25  # of the mean; blur alone spreads the heights of equal objects 
 _KEPT_APART = 0.6  # of the objects, at half the threshold; crowded ones run together there
 _LOWER_BY = np.array([2.5, 4, 7, 12, 20, 35, 60, 100])  # each step is under a factor of two
 _CLEAR = 4  # σ of the ground, which noise does not reach
+_ROUNDING = 0.3  # of one step between stored values: the σ of the error
 _LEAST_GAIN = 0.04  # of the bright objects' area; less may be debris
 _LEAST_OBJECT = 8  # in every second row and column; likewise
 _GLOW_COST = 0.2  # for a pixel of glow around a bright object; compression takes most of it back
@@ -25,7 +26,9 @@ class Heights:
     def __init__(self, windows: Windows, ground: Ground) -> None:
         self._values = np.nan_to_num(ground.level - windows.smooth[:, ::2, ::2])
         self._usual = max(otsu(self._values[:, ::2, ::2])[0], 1e-6)  # the threshold of colour
-        self._noise = ground.noise
+        # Rounding or JPEG can make the ground quite flat, but not its surroundings.
+        steps = np.abs(np.diff(windows.raw[:, ::8]))
+        self._noise = max(ground.noise, _ROUNDING * float(steps.min(where=steps > 1e-5, initial=1)))
 
     def have_dim_objects(self) -> bool:
         """Whether the usual threshold would miss some objects altogether."""

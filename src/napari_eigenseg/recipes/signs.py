@@ -51,21 +51,33 @@ class Signs:
 
     def is_noise(self) -> bool:
         """Block means vary no more than chance lets them, and no block or area stands out."""
-        values = _whole(blocks(self.windows.raw, BLOCK // 2))
+        split = blocks(self.windows.raw, side := BLOCK // 2)
+        values = split[is_whole := np.isfinite(split).all(axis=-1)]
         if len(values) < 16 or not (chance := np.sqrt(values.var(axis=1).mean() / values.shape[1])):
             return False
+        places = np.argwhere(is_whole)
+        y, x = (self.windows.corners[places[:, 0]] + side * places[:, 1:]).T
+        means = values.mean(axis=1, dtype=float)
+
+        def are_even(means: Array, most: float) -> bool:
+            return bool(means.std() < most * chance and np.abs(means).max() < 5 * means.std())
+
         # A camera's rows and a JPEG's blocks make noise a little coarser than chance would.
-        means = values.mean(axis=1) - values.mean()
-        is_even = means.std() < 1.6 * chance and np.abs(means).max() < 5 * means.std()
-        return bool(is_even and self.ground.roughness_range < 0.4)
+        is_even = are_even(means - means.mean(), 1.6)
+        # Light that falls off by less than the noise is too faint to have been evened out.
+        if not is_even and means.std() < 1.5 * side * chance:
+            is_even = are_even(means - _vignette(y, x, means), 1.2)
+        return is_even and self.ground.roughness_range < 0.4
 
     def has_distinct_levels(self) -> bool:
         return self.separation > _DISTINCT
 
     def has_relief(self) -> bool:
         """Rough things on a smooth ground are both darker and brighter than it, as in DIC."""
-        is_one_level = self.separation <= _ONE_LEVEL
-        return is_one_level and self.ground.is_free and self.ground.balance > _RELIEF
+        if self.separation > _ONE_LEVEL or not self.ground.is_free:
+            return False
+        # The smooth parts of a fine phase scatter in level, and so seem to lie between the rest.
+        return self.ground.balance > max(_RELIEF, 2 * self.ground.spread)
 
     def has_textures(self) -> bool:
         """Colour is speckle, and the direction or scale of the detail differs between areas."""
@@ -132,3 +144,10 @@ class Signs:
 def _whole(values: Array) -> Array:
     """Return the (n, pixel) blocks that have no excluded pixel."""
     return np.asarray(values[np.isfinite(values).all(axis=-1)])
+
+
+def _vignette(y: Array, x: Array, levels: Array) -> Array:
+    """Return the round bowl or dome, of any tilt, that fits the levels best."""
+    y, x = (along - along.mean() for along in (y, x))
+    terms = np.column_stack([np.ones(len(y)), y, x, y * y + x * x])
+    return np.asarray(terms @ np.linalg.lstsq(terms, levels)[0])

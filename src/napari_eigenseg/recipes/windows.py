@@ -28,6 +28,7 @@ class Windows:
     raw: Array  # of that
     smooth: Array  # the same, with less noise
     leading: Array  # the widest colour feature, smoothed likewise
+    corners: Array  # (window, 2), along Y and X
 
     @classmethod
     def of(cls, stacks: Sequence[Stack], stats: ImageStats, depth: int = 1) -> "Windows | None":
@@ -36,7 +37,7 @@ class Windows:
         if (side := side // (2 * BLOCK) * 2 * BLOCK) == 0:
             return None
         projection = replace(stats.projection, components=stats.projection.components[:3])
-        parts, count = [], -(-_COUNT // len(stacks))
+        parts, corners, count = [], [], -(-_COUNT // len(stacks))
         for number in range(0, len(stacks), -(-len(stacks) // _COUNT)):
             stack, cell = stacks[number], np.array([1, 1, side, side])
             grid = -(-np.array(stack.shape) // cell)
@@ -49,6 +50,7 @@ class Windows:
             if stats.blank and not stats.blank.is_outlier:  # it would pass for the smoothest ground
                 stack = stats.blank.exclude_from(stack)
             boxes = boxes_around(stack, places, (min(depth, stack.shape[1]), side, side))
+            corners += [box.start[1:] for box in boxes]
             parts.append(np.fmax.reduce(projection.read(stack, boxes), axis=2))
         colour = np.concatenate(parts, axis=1)
         smooth = blur(colour, 1)
@@ -61,7 +63,7 @@ class Windows:
         direction *= -1 if along @ (along * along) > 0 else 1
         grey = replace(projection, components=(direction @ projection.components)[None])
         raw, smooth_grey = (np.tensordot(direction, values, 1) for values in (colour, smooth))
-        return cls(grey, raw, smooth_grey, smooth[0])
+        return cls(grey, raw, smooth_grey, smooth[0], np.array(corners))
 
     @cached_property
     def energies(self) -> Array:
