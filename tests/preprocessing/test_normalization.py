@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
-from scenes import Counted, noisy, three_greys
+from scenes import Counted, discs, iou, noisy, three_greys
 from wells import GLASS, alloy, nuclei, rows_of, section
 
 from napari_eigenseg import fit, load_model, segment
@@ -140,6 +140,12 @@ def test_chunks_do_not_matter_and_each_is_read_once(repeats):
     masked = model.predict(da.from_array(image, 177), mask=mask)
     assert_array_equal(masked, model.predict(image, mask=mask))
     assert (np.asarray(masked) == labels)[mask].mean() > 0.98
+
+
+def test_a_lower_offset_is_undone_though_it_equals_the_fitted_contrast():
+    cells = discs(20, 12, 256)
+    model = fit([noisy(140 + 100.0 * cells, 3)], 2)
+    assert iou(model.predict(noisy(40 + 135.0 * cells, 3)) == 2, cells) > 0.95
 
 
 def test_without_it_a_stronger_signal_is_labelled_and_two_dtypes_are_refused():

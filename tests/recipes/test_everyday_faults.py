@@ -263,6 +263,15 @@ def test_a_frame_that_is_lit_unlike_the_rest_is_named_and_leaves_them_alone(spoi
     assert iou(result.labels[0] == 2, clean.labels[0] == 2) > 0.97
 
 
+def test_strokes_on_such_a_frame_teach_its_own_looks():
+    frames, truth = time_lapse(camera(PHOTONS)), time_lapse(1 + NUCLEI)
+    frames[6] += 1000
+    truth[6] += 2
+    strokes = truth * (np.random.default_rng(0).random(truth.shape) < 0.001)
+    labels = segment(frames, axes="TYX", scribbles=strokes).labels
+    assert (labels[6] == truth[6]).mean() > 0.95
+
+
 def test_the_one_frame_that_shows_anything_is_fitted_on():
     frames = np.array([camera(0 * PHOTONS + 20, seed=t) for t in range(8)])
     frames[5] = camera(PHOTONS + 20)

@@ -3,13 +3,14 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..arrays.bounding_box import through_bounding_box
 from ..arrays.sampling import (
     CROSS,
+    Bounds,
     Focus,
     Sample,
     draw_sample,
@@ -42,6 +43,7 @@ class ImageStats:
     odd_frames: list[list[int]]  # for each image
     focuses: list[Focus]  # likewise
     samples: list[Sample]  # for each image: pixels and partners close by, each with its `CROSS`
+    odd_range: Bounds | None  # with the odd frames, if there are any
     has_edges: bool
     noise: float  # in units of the colour features
     contrast: float  # likewise: the span of the features
@@ -60,6 +62,14 @@ class ImageStats:
         stack = self.outliers.exclude_from(stack) if self.outliers else stack
         return self.blank.exclude_from(stack) if self.blank and self.blank.is_outlier else stack
 
+    @cached_property
+    def with_odd_frames(self) -> "ImageStats":
+        """Leave room for their values, since strokes and regions apply to each frame as it is."""
+        if not self.odd_range:
+            return self
+        gaps = self.projection.low - self.odd_range[0], self.odd_range[1] - self.projection.high
+        return replace(self, projection=self.projection.widened(*np.maximum(gaps, 0)))
+
     def with_outliers(self) -> "ImageStats":
         """Leave room for the outliers to stand apart, but not so far as to squeeze the rest."""
         low, high = self.projection.low, self.projection.high
@@ -72,9 +82,7 @@ class ImageStats:
                 lowest = np.maximum(lowest, blank.colour)
             blank = None
         gaps = np.nan_to_num([low - lowest, highest - high], posinf=0)
-        under, over = np.clip(gaps, 0, high - low)
-        stretch = 1 + (under + over) / np.where(high > low, high - low, 1)
-        wider = ChannelProjection(low - under, high + over, self.projection.components * stretch)
+        wider = self.projection.widened(*np.clip(gaps, 0, high - low))
         return replace(
             self, projection=wider, outliers=None, blank=blank, n_colours=self.n_colours + 1
         )
@@ -101,6 +109,7 @@ def image_stats(
     focuses = [*map(scan, stacks)]
     samples = [*map(sample, stacks, focuses)]
     odd_frames = [*map(find_odd_frames, samples, (stack.shape for stack in stacks))]
+    odd_range = robust_range(pool([s.values for s in samples])[0]) if any(odd_frames) else None
     samples = [*map(sample_without, samples, odd_frames)]
     drawn = pool([sample.values for sample in samples])
     if not (is_edged := has_edges(drawn)):  # a few small objects can slip through any sample
@@ -148,6 +157,7 @@ def image_stats(
         odd_frames=odd_frames,
         focuses=focuses,
         samples=samples,
+        odd_range=odd_range,
         has_edges=is_edged,
         noise=_NOISE_PER_PEAK * float(np.sqrt(energy.mean())) if is_noisy else 0.0,
         contrast=float(np.linalg.norm(np.ptp(cross.mean(axis=1), axis=1))),

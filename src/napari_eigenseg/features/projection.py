@@ -53,6 +53,11 @@ class ChannelProjection:
         gain = 1 / np.where(self.high > self.low, self.high - self.low, np.inf)
         return np.array([self.low, self.high, gain])
 
+    def widened(self, under: Array, over: Array) -> "ChannelProjection":
+        """Clip so much further out. Differences within the present range stay as they are."""
+        stretch = 1 + (under + over) / np.where(self.high > self.low, self.high - self.low, 1)
+        return ChannelProjection(self.low - under, self.high + over, self.components * stretch)
+
     def read(self, stack: Stack, boxes: Sequence[Box]) -> Array:
         """Read and project equal boxes, in strips if their raw values would fill memory."""
         shape = (len(boxes), *boxes[0].shape)

@@ -77,12 +77,13 @@ class Request:
     def fit(self, stages: Stages, survey: Survey | None = None) -> Fit:
         """Fit, on any earlier survey that was made with the same settings for channels."""
         settings, survey = self._settings_in_use(), survey or self.survey(stages)
+        stats = survey.stats.with_odd_frames
         with single_threaded_blas():
             if self.scribbles is not None:
                 scribbles = [self.scribbles[number] for number in self.studied]
-                return fit_scribbles(survey.stacks, survey.stats, scribbles, settings, stages)
+                return fit_scribbles(survey.stacks, stats, scribbles, settings, stages)
             if settings.target == "regions":
-                return fit_regions(survey.stacks[0], survey.stats, settings, stages)
+                return fit_regions(survey.stacks[0], stats, settings, stages)
             return fit_classes(survey, settings, stages)
 
     def survey(self, stages: Stages) -> Survey:
