@@ -8,6 +8,7 @@ import pytest
 import tifffile
 from clicks import (
     click,
+    click_classes,
     drop_project,
     edit,
     export,
@@ -16,6 +17,7 @@ from clicks import (
     restart,
     run,
     run_batch_on,
+    run_copied_script,
     save_project,
     settle,
     type_name,
@@ -24,6 +26,7 @@ from numpy.testing import assert_array_equal
 from scenes import noisy
 
 from napari_eigenseg import fit
+from napari_eigenseg.plugin.layers.result_layers import originals
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -253,3 +256,214 @@ def test_a_black_image_among_several_gets_the_others_model(viewer, widget):
     run(widget, n_classes=3)
     assert (viewer.layers["a labels"].data == TRUTH + 1).mean() > 0.98
     assert (viewer.layers["black labels"].data == 1).all()
+
+
+def results(viewer):
+    """Return the labels and the model of each result that has one, oldest first."""
+    states = originals(viewer).items()
+    return [(layer.data.tolist(), s.model.to_json()) for layer, s in states if s.model]
+
+
+def reopened(viewer, widget):
+    """Check that a project brings back every result and the model in use; return the widget."""
+    go_to(widget, "segment")
+    before = results(viewer), model_of(widget).to_json()
+    save_project(widget, "p.eigenseg")
+    restart(viewer)
+    widget = drop_project(viewer, "p.eigenseg")
+    is_same = (results(viewer), model_of(widget).to_json()) == before
+    assert is_same  # a comparison of so much would take minutes to print
+    return widget
+
+
+def switch(widget, image):
+    go_to(widget, "segment")
+    widget.inputs.image.value = image
+
+
+def fitted_together(viewer, widget):
+    viewer.layers.selection = images = viewer.add_image(A, name="a"), viewer.add_image(B, name="b")
+    widget.inputs.several.value = "images"
+    run(widget, n_classes=3)
+    viewer.layers.selection.active = images[0]
+    return images
+
+
+def applied(viewer, widget):
+    a = viewer.add_image(A, name="a")
+    run(widget, n_classes=3)
+    b = viewer.add_image(B, name="b")
+    apply(widget)
+    return a, b
+
+
+@pytest.mark.parametrize("elsewhere", [False, True])
+def test_a_stroke_is_undone_after_the_brush_was_put_down(viewer, widget, elsewhere):
+    with_cells(viewer, widget, 3)
+    before = results(viewer)
+    paint(viewer, widget, 3, TRUTH == 1)
+    widget.wait()
+    go_to(widget, "measure")
+    if elsewhere:
+        viewer.add_image(B, name="b")
+    click(go_to(widget, "correct").undo_button)
+    widget.wait()
+    assert_array_equal(viewer.layers["a labels"].data, before[0][0])
+    assert counted(widget) == 12
+
+
+def test_a_rule_on_outdated_labels_stays_off_the_new_model(viewer, widget):
+    a, b = applied(viewer, widget)
+    switch(widget, a)
+    run(widget, n_classes=2)
+    switch(widget, b)
+    assert find_objects(widget, 2).max() == 4
+    assert counted(widget) is None
+    assert "A batch will not use this rule" in widget.runner.status.value
+
+
+def test_a_rule_on_applied_labels_reaches_their_corrected_model_in_a_project(viewer, widget):
+    a, b = applied(viewer, widget)
+    switch(widget, a)
+    paint(viewer, widget, 2, TRUTH == 1)
+    widget.wait()
+    switch(widget, b)
+    widget = reopened(viewer, widget)
+    go_to(widget, "measure").labels.value = viewer.layers["b labels"]
+    assert find_objects(widget, 3).max() == counted(widget) == 12
+    assert "batch" not in widget.runner.status.value
+
+
+def test_images_that_were_fitted_together_keep_their_own_later_rules(viewer, widget):
+    a, b = fitted_together(viewer, widget)
+    run(widget, n_classes=2)
+    assert find_objects(widget, 2).max() == 16
+    switch(widget, b)
+    widget.measure.min_size.value = "500"
+    assert find_objects(widget, 2).max() == counted(widget) == 4
+    switch(widget, a)
+    assert counted(widget) == 16
+    widget = reopened(viewer, widget)
+    switch(widget, viewer.layers["b"])
+    run(widget, n_classes=3)
+    assert counted(widget) == 4
+
+
+def test_browsing_suggestions_loses_neither_name_nor_rule(viewer, widget):
+    with_cells(viewer, widget, 3)
+    type_name(widget, 3, "cell")
+    click(go_to(widget, "segment").suggest_button)
+    widget.wait()
+    for number in (1, 2, 3, 0):
+        click(widget.segment.thumbnails[number])
+        widget.wait()
+    assert (names_of(model_of(widget))[2], counted(widget)) == ("cell", 12)
+
+
+def test_a_rule_waits_while_no_class_is_like_its_own(viewer, widget):
+    viewer.add_image(np.where(TRUTH == 1, A - 25, A), name="a")
+    run(widget, n_classes=3, features="colour")
+    assert find_objects(widget, 2).max() == 4
+    go_to(widget, "segment")
+    run(widget, n_classes=2)  # the squares join the ground
+    assert counted(widget) is None
+    assert "No class is like" in widget.runner.status.value
+    run(widget, n_classes=3)
+    assert model_of(widget).object_rule.label == 2
+
+
+@pytest.mark.parametrize("other", ["regions", "loaded"])
+def test_a_result_with_a_rule_outlasts_another_kind(viewer, widget, other):
+    with_cells(viewer, widget, 3)
+    before = results(viewer)[0]
+    if other == "regions":
+        run(widget, target="regions")
+        run(widget, target="classes")
+        assert counted(widget) == 12
+    else:
+        fit([B], 2).save("model.json")
+        widget.files.load_model("model.json")
+        apply(widget)
+    assert before in results(viewer)
+    reopened(viewer, widget)
+
+
+def test_renamed_channel_layers_keep_their_model(viewer, widget):
+    viewer.layers.selection = layers = [viewer.add_image(x, name="w") for x in (A, B.T // 2)]
+    layers[0].name, layers[1].name = "w1", "w2"
+    labels = run(widget, n_classes=3).labels
+    layers[0].name, layers[1].name = "DAPI", "GFP"
+    assert_array_equal(apply(reopened(viewer, widget)), labels)
+
+
+def test_a_project_keeps_a_loaded_model_apart_from_the_images_own(viewer, widget):
+    with_cells(viewer, widget, 3)
+    fit([B], 2).save("model.json")
+    widget.files.load_model("model.json")
+    assert len(model_of(reopened(viewer, widget)).legend) == 2
+
+
+def test_a_project_gives_no_classes_to_an_image_with_regions(viewer, widget):
+    with_cells(viewer, widget, 3)
+    viewer.add_image(B, name="b")
+    run(widget, target="regions")
+    reopened(viewer, widget)
+
+
+def test_a_project_keeps_applied_results_with_their_shared_model(viewer, widget):
+    switch(widget, applied(viewer, widget)[0])
+    widget = reopened(viewer, widget)
+    edit(widget, "merge", 1, 2)
+    assert np.unique(viewer.layers["b labels"].data).tolist() == [1, 3]
+
+
+def test_a_project_keeps_the_edits_of_a_loaded_model(viewer, widget):
+    fit([B], 3).save("model.json")
+    widget.files.load_model("model.json")
+    viewer.add_image(A, name="a")
+    apply(widget)
+    edit(widget, "merge", 1, 2)
+    find_objects(widget, 3)
+    viewer.add_image(255 - B.T, name="other")
+    run(widget, n_classes=2)
+    reopened(viewer, widget)
+
+
+def test_a_script_replays_only_the_edits_that_its_file_lacks(viewer, widget):
+    fit([B], 3).save("model.json")
+    widget.files.load_model("model.json")
+    viewer.add_image(A, name="a")
+    apply(widget)
+    edit(widget, "split", 1)
+    widget.wait()
+    model_of(widget).save("model.json")
+    edit(widget, "merge", 2, 3)
+    assert_array_equal(run_copied_script(widget)["labels"], viewer.layers["a labels"].data)
+    fit([B], 2).save("model.json")
+    assert "labels" not in run_copied_script(widget)
+    assert "no longer holds this model" in widget.runner.status.value
+
+
+@pytest.mark.parametrize("work", ["merge", "objects"])
+def test_work_on_a_result_sets_a_loaded_model_aside(viewer, widget, work):
+    viewer.add_image(A, name="a")
+    run(widget, n_classes=3).model.save("model.json")
+    widget.files.load_model("model.json")
+    edit(widget, "merge", 2, 3) if work == "merge" else find_objects(widget, 3)
+    assert model_of(widget) is viewer.layers["a labels"].metadata["eigenseg"]["model"]
+    assert "in place of the one that you loaded" in widget.runner.status.value
+
+
+def test_paint_overrules_a_class_that_is_left_out(viewer, widget):
+    viewer.add_image(A, name="a")
+    widget.inputs.mask.value = viewer.add_labels((np.indices(A.shape)[1] != 80).astype(np.uint8))
+    run(widget, n_classes=3)
+    click_classes(widget, 2)
+    viewer.layers.selection.active.paint((44, 80), 2)  # on the ground, across the mask's gap
+    widget.wait()
+    edit(widget, "exclude", 1)
+    labels = viewer.layers["a labels"].data.copy()
+    assert labels[44, 79:82].tolist() == [2, 0, 2]
+    assert_array_equal(run_copied_script(widget)["labels"], labels)
+    run(reopened(viewer, widget))
+    assert_array_equal(viewer.layers["a labels"].data, labels)

@@ -137,7 +137,7 @@ def test_a_bad_project_is_refused_by_name(damage):
                     file.write(
                         good.read(name).replace(
                             b'"version": 1,',
-                            b'"version": 2,' if damage == "newer" else b'"version": 1,',
+                            b'"version": 99,' if damage == "newer" else b'"version": 1,',
                         )
                     )
     if damage == "truncated":

@@ -140,3 +140,61 @@ def test_a_loaded_rule_is_shown_in_the_units_of_the_image(viewer, widget, fitted
     assert go_to(widget, "measure").min_size.value == ("10" if typed else "160")
     assert find_objects(widget).max() == 3
     assert widget.session.model()[0].object_rule.min_size == least
+
+
+def applied(viewer, widget):
+    segmented(viewer, widget, "1")
+    viewer.add_image(SIZES.copy(), name="b")
+    set_size(widget, "1")
+    click(go_to(widget, "batch").apply_button)
+    widget.wait()
+
+
+def test_a_rule_follows_a_size_that_is_corrected_on_an_applied_image(viewer, widget):
+    applied(viewer, widget)
+    type_in(go_to(widget, "measure").min_size, "160")
+    assert find_objects(widget).max() == 3
+    set_size(widget, "0.5")
+    assert "other labels for 'a'" in widget.runner.status.value
+    assert batch_of(widget).counts["objects"].tolist() == [3]
+    widget.inputs.image.value = viewer.layers["a"]
+    set_size(widget, "0.5")
+    assert widget.session.model()[0].object_rule.min_size == 40
+
+
+def test_an_applied_image_of_another_size_leaves_the_model_alone(viewer, widget):
+    applied(viewer, widget)
+    set_size(widget, "0.5")
+    assert widget.session.model()[0].signature.spacing[-1] == 1
+    assert "other labels for 'b'" in widget.runner.status.value
+    viewer.add_image(SIZES.copy(), name="c")
+    with pytest.raises(ValueError, match=r"typed '0\.5' and '1'"):
+        batch_of(widget)
+
+
+def test_a_batch_keeps_the_corrected_size_when_another_image_is_opened(viewer, widget):
+    Path("in").mkdir()
+    metadata = {"axes": "YX", "PhysicalSizeX": 1, "PhysicalSizeY": 1}
+    for name in "ab":
+        tifffile.imwrite(f"in/{name}.ome.tif", SIZES, metadata=metadata)
+    viewer.open("in/a.ome.tif", plugin="napari")
+    run(widget, n_classes=2)
+    type_in(go_to(widget, "measure").min_size, "160")
+    find_objects(widget)
+    set_size(widget, "0.5")
+    viewer.open("in/b.ome.tif", plugin="napari")
+    assert run_batch_on(widget, "in", "out").counts["objects"].tolist() == [3, 3]
+    assert "Pixels of 0.5 µm" in widget.batch.origin.value
+
+
+@CORRECTIONS
+def test_the_detail_size_keeps_its_pixels(viewer, widget, before):
+    widget.configure(detail_size=4 * float(before or 1))
+    labels = segmented(viewer, widget, before).labels
+    for typed in ("0", "0.", "0.2", "0.25"):
+        set_size(widget, typed)
+    assert widget.settings.detail_size == 1
+    widget.session.model()[0].save("model.json")
+    widget.files.load_model("model.json")
+    assert widget.settings.detail_size == 1
+    assert_array_equal(run(widget).labels, labels)

@@ -8,6 +8,7 @@ import os
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from ..pipeline.model import Model
 
 ENDING = ".eigenseg"
-_FORMAT, _VERSION = "napari-eigenseg project", 1
+_FORMAT, _VERSION = "napari-eigenseg project", 2
 
 
 @dataclass(frozen=True)
@@ -33,8 +34,8 @@ class Project:
     layers: list[dict[str, Any]]
     teaching: dict[str, Any]
     folders: dict[str, str] = field(default_factory=dict)  # of the batch
-    # The models of other images, each a "model" with its "images" and "moves".
-    others: list[dict[str, Any]] = field(default_factory=list)
+    models: list[dict[str, Any]] = field(default_factory=list)  # each a "model" and its origin
+    results: list[dict[str, Any]] = field(default_factory=list)  # each an image, and which model
 
     def missing(self) -> list[str]:
         """Return the files that images came from, and that are no longer there."""
@@ -67,6 +68,8 @@ def write_project(path: Path, project: Project) -> None:
         return {"array": len(arrays) - 1}
 
     folder = path.resolve().parent
+    files = {entry["model"]: f"models/{n}.json" for n, entry in enumerate(project.models)}
+    files |= {project.model: "model.json"} if project.model else {}
     content = {
         "format": _FORMAT,
         "version": _VERSION,
@@ -75,15 +78,14 @@ def write_project(path: Path, project: Project) -> None:
             layer | {"source": _paths(layer.get("source"), folder)} for layer in project.layers
         ],
         "teaching": project.teaching,
-        "others": [{key: other[key] for key in ("images", "moves")} for other in project.others],
+        "models": [entry | {"model": files[entry["model"]]} for entry in project.models],
+        "results": project.results,
         "folders": {name: _paths(text, folder) for name, text in project.folders.items() if text},
     }
     with replacing(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("project.json", json.dumps(content, default=stored, indent=1))
-        if project.model:
-            archive.writestr("model.json", project.model.to_json())
-        for number, other in enumerate(project.others):
-            archive.writestr(f"models/{number}.json", other["model"].to_json())
+        for model, member in files.items():
+            archive.writestr(member, model.to_json())
         for number, array in enumerate(arrays):
             with archive.open(f"arrays/{number}.npy", "w", force_zip64=True) as file:
                 np.save(file, array, allow_pickle=False)
@@ -99,6 +101,7 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
         with archive.open(f"arrays/{entry['array']}.npy") as file:
             return np.load(file, allow_pickle=False)
 
+    @cache
     def model_in(member: str) -> "Model":
         return Model(**serialization.load(path, archive.read(member)))
 
@@ -108,12 +111,14 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
             content = json.loads(archive.read("project.json"), object_hook=loaded)
             if content["format"] != _FORMAT:
                 raise ValueError(f"its format is {content['format']!r}")
-            if content["version"] != _VERSION:
+            if content["version"] not in (1, _VERSION):
                 raise ValueError(f"its version is {content['version']!r}, so update Eigenseg")
-            others = content.get("others", [])
-            _check(content["layers"], content["teaching"], others)
+            has_model = "model.json" in archive.namelist()
+            if content["version"] == 1:
+                content |= _from_version_1(content, has_model)
+            _check(content)
             return Project(
-                model_in("model.json") if "model.json" in archive.namelist() else None,
+                model_in("model.json") if has_model else None,
                 dict(content["settings"]),
                 [
                     layer | {"source": _found(layer["source"], folder)}
@@ -124,7 +129,8 @@ def read_project(path: Path, with_arrays: bool = True) -> Project:
                     name: str(_found(content["folders"].get(name), folder) or "")
                     for name in ("images", "masks", "output")
                 },
-                [other | {"model": model_in(f"models/{n}.json")} for n, other in enumerate(others)],
+                [entry | {"model": model_in(entry["model"])} for entry in content["models"]],
+                list(content["results"]),
             )
     except Exception as error:  # ZIP, JSON and NumPy raise all kinds of errors for a damaged file
         raise ValueError(f"{path} cannot be read as an Eigenseg project: {error}") from error
@@ -136,8 +142,27 @@ def project_model(path: Path) -> "Model":
     return model
 
 
-def _check(layers: list[dict[str, Any]], teaching: dict[str, Any], others: list[Any]) -> None:
+def _from_version_1(content: dict[str, Any], has_model: bool) -> dict[str, Any]:
+    """That had a result for each image that a model was fitted on, and no others."""
+    layers, models, results = content["layers"], [], []
+    fits = {f"models/{n}.json": other for n, other in enumerate(content.get("others", []))}
+    if has_model:
+        fitted = [n for n, layer in enumerate(layers) if "group" in layer and layer["is_fitted"]]
+        fits["model.json"] = {"images": fitted, "moves": content["teaching"]["moves"]}
+    for number, (member, fit) in enumerate(fits.items()):
+        groups = dict.fromkeys(tuple(layers[n]["group"]) for n in fit["images"])
+        images = [{"layers": [*group], "channel_names": None} for group in groups]
+        kin = {"lineage": number, "numbering": number}
+        models.append(fit | kin | {"model": member, "images": images, "is_taught": True})
+        results += [image | {"model": number} for image in images]
+    return {"models": models, "results": results}
+
+
+def _check(content: dict[str, Any]) -> None:
     """Find damage before any layer is added, or the viewer would be left with half a project."""
+    layers, teaching, models, results = (
+        content[key] for key in ("layers", "teaching", "models", "results")
+    )
 
     def is_layer(number: Any, *kinds: str) -> bool:
         return number in range(len(layers)) and layers[number]["kind"] in kinds
@@ -145,10 +170,20 @@ def _check(layers: list[dict[str, Any]], teaching: dict[str, Any], others: list[
     sound = [
         ("current", is_layer(teaching["current"], "image")),
         ("legend", all(len(style) == 3 for style in teaching["legend"])),
-        ("moves", all(len(move) == 2 for each in (teaching, *others) for move in each["moves"])),
-        ("others", all(is_layer(n, "image") for other in others for n in other["images"])),
+        ("moves", all(len(move) == 2 for model in models for move in model["moves"])),
+        ("is_taught", all(isinstance(model["is_taught"], bool) for model in models)),
         ("uses_seeds", isinstance(teaching["uses_seeds"], bool)),
     ]
+    for key, entries in (("model", results), ("lineage", models), ("numbering", models)):
+        sound += [(key, type(x[key]) is int and 0 <= x[key] < len(models)) for x in entries]
+    for image in (*results, *(image for model in models for image in model["images"])):
+        sound += [
+            (
+                "layers",
+                bool(image["layers"]) and all(is_layer(n, "image") for n in image["layers"]),
+            ),
+            ("channel_names", all(isinstance(name, str) for name in image["channel_names"] or ())),
+        ]
     for layer in layers:
         sound += [
             ("kind", layer["kind"] in ("image", "labels", "shapes")),
@@ -163,7 +198,7 @@ def _check(layers: list[dict[str, Any]], teaching: dict[str, Any], others: list[
         else:
             sound.append(("data", isinstance(layer["data"], np.ndarray | list | dict)))
         if "group" in layer:
-            sound += [(key, key in layer) for key in ("axes", "spacing", "seeds", "is_fitted")]
+            sound += [(key, key in layer) for key in ("axes", "spacing", "seeds")]
             sound += [
                 ("typed", isinstance(layer["typed"], dict)),
                 ("group", all(is_layer(number, "image") for number in layer["group"])),

@@ -101,6 +101,7 @@ def undo_edit(viewer: ViewerModel, layer: Labels) -> None:
             measured=state.measured,
             is_painted=state.is_painted,
             pristine=pristine,
+            anchor=earlier.anchor if moves and not model.object_rule else state.anchor,
             source=state.source,
             uncorrected=state.uncorrected,
         )
@@ -122,10 +123,17 @@ def _apply(
     from ...pipeline.result import with_model
 
     state, before = require_state(layer), layer.data
+    recipe = state.recipe
     edited = replace(
         state,
         origin=(result := with_model(state.result, model)),
-        recipe=replace(state.recipe, edits=(*state.recipe.edits, edit)),
+        recipe=replace(
+            recipe,
+            edits=(*recipe.edits, edit),
+            versions=recipe.versions and (*recipe.versions, model),
+            named=recipe.named if moves else None,
+        ),
+        anchor=None if moves else state.anchor,
         styled=state.styled if moves else result.labeller,
         undo=_trimmed(Undo(state, moves, before if moves else None), _UNDO_STEPS),
     )

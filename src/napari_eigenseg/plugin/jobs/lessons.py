@@ -40,7 +40,8 @@ def lesson_after(layers: Mapping[Labels, LayerState]) -> Lesson:
     count = -(-_SEEDS // len(layers))
     seeds = {s.source.layer.unique_id: draw_seeds(s.source, a, spare, count) for s, a in first}
     moves = (Edit("exclude", (spare,)),) if spare else ()
-    return Lesson(state.legend, moves, seeds, first=first, lineage=state.recipe.lineage)
+    lineage, numbering = state.recipe.lineage, state.recipe.numbering
+    return Lesson(state.legend, moves, seeds, first=first, lineage=lineage, numbering=numbering)
 
 
 def draw_seeds(source: Source, labels: Any, spare: int, count: int) -> Seeds:
@@ -53,6 +54,13 @@ def draw_seeds(source: Source, labels: Any, spare: int, count: int) -> Seeds:
     kept = [at for n in np.unique(found[found > 0]) for at in np.flatnonzero(found == n)[:count]]
     start, step = _grid(source)
     return Seeds((places[kept] + start + 0.5) * step, found[kept])
+
+
+def draw_voters(source: Source, labels: Any) -> Seeds:
+    """Draw pixels evenly, so that each class has its true share of them."""
+    places = np.random.default_rng(0).integers(0, labels.shape, (_CANDIDATES, labels.ndim))
+    start, step = _grid(source)
+    return Seeds((places + start + 0.5) * step, labels[*places.T])
 
 
 def _grid(source: Source) -> tuple[Any, Any]:
@@ -102,19 +110,24 @@ def seeds_within(source: Source, seeds: Seeds | None) -> Seeds:
     return Seeds(places[is_inside], seeds.labels[is_inside])
 
 
-def _looks(stack: "Stack", places: Any) -> Any:
-    """Return each channel's median and spread around each place; NaN where that is excluded."""
+def _around(stack: "Stack", places: Any, reach: int) -> Any:
+    """Return the pixels around some places, as (channel, place, pixel)."""
     from ...arrays.axes import label_axes
     from ...arrays.stack import Box
 
-    boxes, side = [], 2 * _REACH + 1
+    boxes, side = [], 2 * reach + 1
     for place in places.tolist():
         named = dict(zip(label_axes(stack.axes), place, strict=True))
         frame, z, y, x = (named.get(axis, 0) for axis in "TZYX")
-        boxes.append(Box(frame, (z, y - _REACH, x - _REACH), (1, side, side)))
-    if not boxes:
+        boxes.append(Box(frame, (z, y - reach, x - reach), (1, side, side)))
+    return stack.read(boxes).reshape(-1, len(boxes), side**2)
+
+
+def _looks(stack: "Stack", places: Any) -> Any:
+    """Return each channel's median and spread around each place; NaN where that is excluded."""
+    if not len(places):
         return np.empty((0, 2 * stack.n_channels))
-    values = np.ma.masked_invalid(stack.read(boxes).reshape(-1, len(boxes), side**2))
+    values = np.ma.masked_invalid(_around(stack, places, _REACH))
     # Medians, so that a place beside a border looks like its own side of it.
     middle = np.ma.median(values, axis=2)  # type: ignore[no-untyped-call]
     spread = np.ma.median(np.abs(values - middle[..., None]), axis=2)  # type: ignore[no-untyped-call]
@@ -162,16 +175,26 @@ def taught(
     for result, array in zip(results, painted, strict=True):
         labeller: Any = with_model(result, model).labeller
         # Only the user's own paint overrules the model: a wrong seed would leave a speck.
-        drawn = Scribbles.of(labeller.stack, moved_scribbles(array, moves))
+        drawn = Scribbles.of(labeller.stack, moved_scribbles(array, moves, keeps_zeros=False))
         edited.append(replace(result, labeller=replace(labeller, scribbles=drawn)))
     return edited, tuple(moves)
 
 
-def moved_scribbles(array: Any, edits: Iterable[Edit]) -> Any:
-    """Return sparse scribbles with the labels that merges have given their classes."""
+def overrule(labels: Any, stack: "Stack", painted: Any, edits: Iterable[Edit]) -> None:
+    """Put the paint on labels, even where the model sees a class that is left out."""
+    drawn = moved_scribbles(painted, edits)
+    is_inside = labels[drawn.coords] > 0
+    if len(blank := np.transpose(drawn.coords)[~is_inside]):
+        is_inside[~is_inside] = np.isfinite(_around(stack, blank, 0)[0, :, 0])
+    labels[drawn.coords] = drawn.data * is_inside
+
+
+def moved_scribbles(array: Any, edits: Iterable[Edit], keeps_zeros: bool = True) -> Any:
+    """Return sparse scribbles with the labels that edits have given their classes."""
     array = array.copy()
     for method, labels, _ in edits:
         if method in ("merge", "exclude"):
             array.data[np.isin(array.data, labels)] = labels[0] if method == "merge" else 0
-    array.eliminate_zeros()
+    if not keeps_zeros:
+        array.eliminate_zeros()
     return array

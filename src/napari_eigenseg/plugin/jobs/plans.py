@@ -51,7 +51,8 @@ class Plan(NamedTuple):
         request, recipe = self.build()
         if recipe.lesson is None:
             results = cut_all(request, request.fit(stages), stages)
-            return recorded(styled(results, self.styled), replace(recipe, edits=()))
+            recipe = replace(recipe, edits=(), numbering=object(), named=self.styled)
+            return recorded(styled(results, self.styled), recipe)
         key, surveyed = (recipe.inputs.images, recipe.checksums, request.settings), recipe.surveyed
         # With several images, the strokes decide how these are matched to each other.
         if not surveyed or surveyed.key != key or request.stacks[1:]:
@@ -107,7 +108,9 @@ def planning(
         if len(np.unique(np.concatenate([array.data for array in scribbles]))) < 2:
             raise ValueError("Now click another class, such as the background, and paint that too.")
         request = Request.of(stacks, inputs.channels, replace(settings, n_classes=None), scribbles)
-        return request, replace(recipe, lesson=lesson, painted=painted, scribbles=scribbles)
+        return request, replace(
+            recipe, lesson=lesson, painted=painted, scribbles=scribbles, numbering=lesson.numbering
+        )
 
     return Plan(build, styled)
 

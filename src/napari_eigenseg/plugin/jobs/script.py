@@ -5,7 +5,7 @@ import contextlib
 import textwrap
 import zlib
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -19,10 +19,16 @@ from ..layers.source import Source
 from ..layers.state import LayerState, Recipe
 from .lessons import moved_scribbles
 
+if TYPE_CHECKING:
+    from ...pipeline.model import Model
+
 
 def as_script(state: LayerState, viewer: Any) -> str:
     """Return code that sets ``labels`` to the same array, painting aside."""
-    recipe, state = state.recipe, replace(state, source=state.labelled_source)
+    recipe, source = state.recipe, state.labelled_source
+    if recipe.model_path is not None:
+        recipe, source = _since_saving(state, recipe.model_path)
+    state = replace(state, source=source)
     lines: list[str] = []
     pairs = zip(recipe.sources, recipe.masks, strict=True)
     inputs = [
@@ -42,9 +48,6 @@ def as_script(state: LayerState, viewer: Any) -> str:
     is_fitted_image = len(inputs) == 1 and recipe.sources[0] is state.source and not recipe.lesson
     if recipe.model_path is not None:
         lines.append(f"model = eigenseg.load_model({recipe.model_path!r})")
-        saved = napari_eigenseg.load_model(recipe.model_path)
-        if state.model and saved.to_json() == state.model.to_json():
-            recipe = Recipe()  # any edits have since been saved into the file
     elif len(inputs) > 1:
         images, masks = (", ".join(names) for names in zip(*inputs, strict=True))
         lines.append(_call("model = eigenseg.fit", f"[{images}]", f"masks=[{masks}]", *arguments))
@@ -65,6 +68,12 @@ def as_script(state: LayerState, viewer: Any) -> str:
         image, mask = known[id(source)]
         return image, f"mask={mask}"
 
+    pairs = zip(recipe.sources, recipe.painted, strict=False)
+    painted = next((array for each, array in pairs if each is source and array.nnz), None)
+    inside = "(labels[painted.coords] > 0)"
+    if painted is not None and any(edit.method == "exclude" for edit in recipe.edits):
+        lines.append(_call("inside = model.predict", *named(source, state.mask)) + " > 0")
+        inside = "inside[painted.coords]"
     for method, values, split_on in recipe.edits:
         image_and_mask = named(*split_on) if split_on else ()
         lines.append(_call(f"model = model.{method}", *map(repr, values), *image_and_mask))
@@ -77,15 +86,28 @@ def as_script(state: LayerState, viewer: Any) -> str:
             lines.append(f"labels = np.where({moved}, halves, labels)")
     if not is_fitted_image:
         lines.append(_call("labels = model.predict", *named(state.source, state.mask), *on_device))
-    for source, painted in zip(recipe.sources, recipe.painted, strict=False):
-        if source is state.source and painted.nnz:  # painted pixels overrule the model
-            lines.append(f"painted = {_sparse_literal(moved_scribbles(painted, recipe.edits))}")
-            lines.append("labels[painted.coords] = painted.data * (labels[painted.coords] > 0)")
+    if painted is not None:  # painted pixels overrule the model
+        lines.append(f"painted = {_sparse_literal(moved_scribbles(painted, recipe.edits))}")
+        lines.append(f"labels[painted.coords] = painted.data * {inside}")
     code = "\n".join(lines) + "\n"
     for layer in (layer for source in (*recipe.sources, state.source) for layer in source.layers):
         if layer not in viewer.layers and f".layers[{layer.name!r}]" in code:
             raise ValueError(f"The script needs the layer '{layer.name}', which has been deleted.")
     return _with_imports(code)
+
+
+def _since_saving(state: LayerState, path: str) -> tuple[Recipe, Source]:
+    """Leave out the edits, and any corrected pixel size, that were saved over a loaded model."""
+    recipe, now, saved = state.recipe, cast("Model", state.model), napari_eigenseg.load_model(path)
+    versions = [*enumerate(recipe.versions)] or [(len(recipe.edits), now)]
+    text = saved.to_json()
+    is_corrected = saved.signature == now.signature != versions[0][1].signature
+    for count, model in reversed(versions):
+        model = replace(model, signature=saved.signature, object_rule=saved.object_rule)
+        if model.to_json() == text:
+            source = state.source if is_corrected else state.labelled_source
+            return replace(recipe, edits=recipe.edits[count:]), source
+    raise ValueError(f"{path} no longer holds this model. Save the model, and load that.")
 
 
 def _call(start: str, *arguments: str) -> str:

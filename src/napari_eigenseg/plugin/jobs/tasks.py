@@ -18,10 +18,10 @@ from ..layers.features import measure
 from ..layers.layer_data import LayerData, as_layer
 from ..layers.scribble_layers import scribbles_under
 from ..layers.source import Crop, Source
-from ..layers.state import Labelled, LayerState, Lesson, Recipe, checksum_of, pixel_checksums
+from ..layers.state import Labelled, LayerState, Recipe, checksum_of, pixel_checksums
 from ..layers.world import pixels_under
-from .lessons import moved_scribbles
-from .plans import Inputs, Plan, recorded
+from .lessons import overrule
+from .plans import Plan, recorded
 from .styles import styled
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def refitting(state: LayerState, changes: dict[str, Any]) -> Work:
         _require_same_pixels(state.recipe)
         return state.result.request.with_settings(**changes), state.recipe
 
-    return segmenting(Plan(build, state.styled), state.recipe.sources)
+    return segmenting(Plan(build, state.named), state.recipe.sources)
 
 
 def recutting(state: LayerState, k: int | None, images: Iterable[int]) -> Work:
@@ -85,7 +85,7 @@ def recutting(state: LayerState, k: int | None, images: Iterable[int]) -> Work:
         stages = Stages(progress)
         results = recut_all(state.result, k, stages, *filter(None, [state.styled]))
         results = results if state.styled else styled(results, None)
-        results, recipe = recorded(results, replace(state.recipe, edits=()))
+        results, recipe = recorded(results, replace(state.recipe, edits=(), numbering=object()))
         return _label_all([results[n] for n in images], recipe, stages, state.styled)
 
     return work
@@ -105,6 +105,10 @@ def _label_all(
     for result in results:
         source, mask = recipe.sources[result.image_number], recipe.masks[result.image_number]
         labels = _for_layer(source, label_now(result, stages).labels, stages)
+        if recipe.lesson and 0 in result.model.classes and not source.is_large:
+            overrule(
+                labels, result.labeller.stack, recipe.painted[result.image_number], recipe.edits
+            )
         labelled.append(new_state(source, result, labels, recipe=recipe, mask=mask, styled=styled))
     if recipe.sources[1:]:
         count = f"{len(results)} images" if results[1:] else "1 image"
@@ -166,30 +170,54 @@ def applying(
     return work
 
 
-def reopening(inputs: Inputs, model: "Model", lesson: Lesson | None) -> Work:
-    """Label a project's images with its model, so that more strokes carry on from there."""
-    sources = inputs.sources
-    mask_readers = [pixels_under(*pair) for pair in zip(inputs.masks, sources, strict=True)]
-    paint_readers = [scribbles_under(*pair) for pair in zip(inputs.scribbles, sources, strict=True)]
+class Saved(NamedTuple):
+    """A project's model, with the images that it was fitted on."""
+
+    model: "Model"
+    recipe: Recipe  # with no masks or paint yet
+    masks: list[Any]  # a layer, or None, for each of its sources
+    scribbles: list[list[Any]]  # likewise, the layers
+
+
+def reopening(models: list[Saved], results: list[tuple[int, Source, Any]]) -> Work:
+    """Label a project's images again, each with the numbered model and inside its mask layer."""
+    readers = [
+        (
+            [*map(pixels_under, masks, recipe.sources)],
+            [*map(scribbles_under, scribbles, recipe.sources)],
+        )
+        for _, recipe, masks, scribbles in models
+    ]
+    mask_readers = [pixels_under(mask, source) for _, source, mask in results]
+
+    def relabel(
+        model: "Model", recipe: Recipe, source: Source, mask: Any, progress: Progress
+    ) -> Labelled:
+        result = model.apply(source.image, mask=mask, progress=progress, **source.options)
+        labels = _for_layer(source, result.labels, Stages(progress))
+        for fitted, painted in zip(recipe.sources, recipe.painted, strict=False):
+            if fitted.layers == source.layers:
+                overrule(labels, result.labeller.stack, painted, recipe.edits)
+        is_named = any(style.name != style_of(n).name for n, style in model.legend.items())
+        known = {"recipe": recipe, "mask": mask, "styled": result.labeller if is_named else None}
+        return measured(*new_state(source, result, labels, **known), progress)
 
     def work(progress: Progress) -> Outcome:
-        masks, painted = (tuple(read() for read in each) for each in (mask_readers, paint_readers))
-        moves, lineage = (lesson.moves, lesson.lineage) if lesson else ((), object())
-        recipe = Recipe(tuple(sources), masks, lesson, painted, edits=moves, lineage=lineage)
-        is_named = any(style.name != style_of(n).name for n, style in model.legend.items())
-        labelled = []
-        for source, mask, array in zip(sources, masks, painted, strict=True):
-            result = model.apply(source.image, mask=mask, progress=progress, **source.options)
-            labels = _for_layer(source, result.labels, Stages(progress))
-            drawn = moved_scribbles(array, moves)
-            labels[drawn.coords] = drawn.data * (labels[drawn.coords] > 0)
-            known = {
-                "recipe": recipe,
-                "mask": mask,
-                "styled": result.labeller if is_named else None,
-            }
-            labelled.append(measured(*new_state(source, result, labels, **known), progress))
-        return Outcome(model, labelled, "Opened the project.")
+        recipes = [
+            replace(
+                saved.recipe,
+                masks=tuple(read() for read in masks),
+                painted=tuple(read() for read in painted),
+            )
+            for saved, (masks, painted) in zip(models, readers, strict=True)
+        ]
+        labelled, status = [], ["Opened the project."]
+        for (n, source, _), read in zip(results, mask_readers, strict=True):
+            try:
+                labelled.append(relabel(models[n].model, recipes[n], source, read(), progress))
+            except ValueError as error:  # which must not cost the other images their labels
+                status.append(f"'{source.layer.name}' could not be labelled. {error}")
+        return Outcome(None, labelled, " ".join(status))
 
     return work
 

@@ -1,6 +1,7 @@
 """Adding results to the viewer, and updating them without losing anyone's painting."""
 
 import weakref
+from collections.abc import Container
 from concurrent.futures import Future
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
@@ -61,9 +62,13 @@ def layers_of_fit(viewer: ViewerModel, layer: Labels) -> dict[int, Labels]:
     }
 
 
-def latest_of(viewer: ViewerModel, lineage: object) -> Labels | None:
-    """Return the layer that has a model as it is now. Those that it was applied to may lag."""
-    states = {x: s for x, s in originals(viewer).items() if s.model and s.recipe.lineage is lineage}
+def latest_of(viewer: ViewerModel, kin: object) -> Labels | None:
+    """Return the layer with a lineage's or numbering's model as it is now. Applied ones may lag."""
+    states = {
+        layer: state
+        for layer, state in originals(viewer).items()
+        if state.model and kin in (state.recipe.lineage, state.recipe.numbering)
+    }
     return max(states, key=lambda x: (states[x].is_fitted, states[x].serial), default=None)
 
 
@@ -83,13 +88,17 @@ def share_model(viewer: ViewerModel, layer: Labels, model: "Model") -> None:
 
 
 def show_labels(
-    viewer: ViewerModel, state: LayerState, labels: Any, target: Labels | None
+    viewer: ViewerModel,
+    state: LayerState,
+    labels: Any,
+    target: Labels | None,
+    spared: Container[Labels] = (),
 ) -> Labels:
     """Put labels over their image, in place of earlier ones unless those hold the user's work."""
     source, is_pyramid = state.source, isinstance(labels, list)
     data = [*map(source.as_layer, labels)] if is_pyramid else source.as_layer(labels)
     layer, placement = target or find_layer(viewer, source.layer, state.kind), source.placement()
-    if layer is None or is_pyramid or _must_stay(layer, state):
+    if layer is None or is_pyramid or layer in spared or _must_stay(layer, state):
         if layer is not None:
             update(layer, visible=False)  # two results over each other would mix their colours
         kind = f"{state.objects.style.name} objects" if state.objects else "labels"
@@ -116,6 +125,10 @@ def _must_stay(layer: Labels, new: LayerState) -> bool:
         return True
     if checksum_of(layer.data) != old.pristine:
         return True
+    if old.anchor or (old.model and old.model.object_rule):
+        is_unaided = new.model and new.result.fit and not new.recipe.lesson
+        if not (is_unaided or (new.model and new.recipe.lineage is old.recipe.lineage)):
+            return True  # the rule does not pass to regions, or to another model
     lesson = old.recipe.lesson
     if new.recipe.lesson or (lesson and any(new.serial == s.serial for s, _ in lesson.first)):
         return False  # corrections keep each label's meaning
@@ -124,14 +137,20 @@ def _must_stay(layer: Labels, new: LayerState) -> bool:
 
 
 def recalibrate(viewer: ViewerModel, layer: Labels, source: Source) -> None:
-    """Move a result with its image. A new pixel size goes into its table, and its own model."""
+    """Move a result with its image. A new pixel size goes into its table, and its model.
+
+    A model that was only applied follows if it has found objects here, as its rule then holds
+    sizes that were chosen on these pixels.
+    """
     state = require_state(layer)
     update(layer, **source.placement())
     if source.spacing == state.source.spacing:
         return
     store(layer, state.recalibrated(source))
     old, new, model = state.source.stack(), source.stack(), state.model
-    if model and state.is_fitted and model.signature.spacing == old.calibration:
+    parents = (other.objects.parent_id for other in originals(viewer).values() if other.objects)
+    follows = state.is_fitted or layer.unique_id in parents
+    if model and follows and model.signature.spacing == old.calibration:
         share_model(viewer, layer, model.recalibrated(new.calibration, new.shape[1] > 1))
 
 

@@ -47,6 +47,7 @@ class Lesson:
     uses_seeds: bool = True
     first: "tuple[Labelled, ...]" = ()  # which comes back if every stroke is undone
     lineage: object = field(default_factory=object)  # see `Recipe`
+    numbering: object = field(default_factory=object)
 
 
 class Surveyed(NamedTuple):
@@ -68,11 +69,24 @@ class Recipe:
     arguments: dict[str, Any] = field(default_factory=dict)
     model_path: str | None = None  # or the model came from here
     edits: tuple[Edit, ...] = ()
+    versions: "tuple[Model, ...]" = ()  # of a loaded model: as in its file, and after each edit
+    named: "Labeller | None" = None  # an earlier fit, in which the user last styled a class
     inputs: Any = None  # what the input controls amounted to
     checksums: tuple[Any, ...] = ()  # of each source's pixels
     surveyed: Surveyed | None = None
     # The same for a model, its applied copies, and the corrections and new runs that replace it.
     lineage: object = field(default_factory=object)
+    # The same only while each label keeps its meaning, which an unaided run or a re-cut ends.
+    numbering: object = field(default_factory=object)
+
+
+class Anchor(NamedTuple):
+    """An object rule, with the labels that the user set it on."""
+
+    rule: ObjectRule  # in the units of the source
+    source: Source
+    voters: Seeds
+    classes: tuple[int, ...]
 
 
 class Found(NamedTuple):
@@ -95,6 +109,7 @@ class LayerState:
     objects: Found | None = None
     uncorrected: Source | None = None  # the source as it was labelled, if its spacing has changed
     styled: "Labeller | None" = None  # the latest cut of this fit in which the user styled a class
+    anchor: Anchor | None = None  # if the rule, or a rule that fits no class, is an earlier run's
     verdict: Verdict | None = None  # once the Spectrum dock has asked for it
     undo: "Undo | None" = None
     table: Any = None  # None while it is being measured
@@ -118,6 +133,11 @@ class LayerState:
     @property
     def model(self) -> "Model | None":
         return getattr(self.origin, "model", None)
+
+    @property
+    def named(self) -> "Labeller | None":
+        """The result whose names a new run takes, though the runs between had no such class."""
+        return self.recipe.named or self.styled
 
     @property
     def labelled_source(self) -> Source:
@@ -148,7 +168,8 @@ class LayerState:
     @property
     def has_moves(self) -> bool:
         """Whether classes were merged, split or left out."""
-        if self.is_fitted and (model := self.model):  # that of a project comes with no edits
+        is_copy = not self.is_fitted and (self.recipe.sources or self.recipe.model_path)
+        if (model := self.model) and not is_copy:  # that of a project comes with no edits
             return bool(model.splits) or len(model.legend) < len(model.classes)
         return any(edit.method not in ("rename", "recolour") for edit in self.recipe.edits)
 

@@ -1,24 +1,25 @@
 """Turning the viewer's state into a project, and back."""
 
 from contextlib import suppress
-from dataclasses import asdict, astuple
+from dataclasses import asdict, astuple, replace
 from pathlib import Path
 from typing import Any
 
 from napari.layers import Layer
 
 from ...io.project import Project, write_project
-from ...model.legend import ClassStyle, Legend
+from ...model.legend import ClassStyle
 from ...utils.progress import Progress
-from ..jobs.lessons import lesson_after
 from ..jobs.saved_layers import saved_layer, saving_layer
-from ..jobs.tasks import Outcome, Work, reopening
-from ..layers.result_layers import colormap_of, find_layer
+from ..jobs.tasks import Outcome, Saved, Work, reopening
+from ..layers.result_layers import colormap_of, find_layer, originals
 from ..layers.scribble_layers import has_paint, is_sheet, scribbles_metadata
-from ..layers.state import Edit, Lesson, Seeds, require_state, state_of
+from ..layers.source import Source
+from ..layers.state import Edit, Lesson, Recipe, Seeds, state_of
 from .inputs.choices import content_of
 from .shared.session import Session
 
+_MOVES = ("merge", "exclude")
 _TYPED = ("axes", "spacing", "channels", "level", "several")
 
 
@@ -30,10 +31,10 @@ def drawn_content(session: Session) -> list[Any]:
 
 def capturing(session: Session, folders: dict[str, str], path: Path) -> Work:
     """Keep each image that has a result, strokes or a mask, and those that are selected."""
-    inputs, choices, model = session.inputs, session.inputs.choices, None
+    inputs, choices, model = session.inputs, session.inputs.choices, _model_in_use(session)
     inputs.groups()
-    with suppress(ValueError):
-        model = session.model()[0]
+    results = _results(session)
+    sources = [each for _, recipe, source in results for each in (source, *recipe.sources)]
     used = (
         image
         for image in inputs.image.choices
@@ -43,31 +44,19 @@ def capturing(session: Session, folders: dict[str, str], path: Path) -> Work:
         or find_layer(session.viewer, image)
     )
     wanted = [layer for image in used for layer in choices.group_of(image)]
+    wanted += [layer for source in sources for layer in source.layers]
     images: list[Any] = [image for image in inputs.image.choices if image in wanted]
     drawn = [
         x for image in images for x in (choices.mask(image), *choices.scribbles((image,))) if x
     ]
     layers = [*images, *(layer for layer in session.viewer.layers if layer in drawn)]
     readers = [*map(saving_layer, layers)]
-    state = state_of(session.teaching.basis())
-    is_taught = bool(drawn_content(session))
-    lesson = (
-        session.teaching.lesson([choices.scribbles((x,)) for x in images])
-        if is_taught
-        else Lesson()
-    )
-    members = [group[0] for group in session.teaching.groups()]
-    members += [source.layer for source in (state.recipe.sources if state else ())]
-    seeds, others = dict(lesson.seeds), []
-    for other in _other_results(session, members):
-        its = require_state(other)
-        is_painted = any(
-            map(has_paint, choices.scribbles(tuple(s.layer for s in its.recipe.sources)))
-        )
-        taught = lesson_after({other: its}) if is_painted else Lesson()
-        seeds = taught.seeds | seeds
-        numbers = [images.index(s.layer) for s in its.recipe.sources if s.layer in images]
-        others.append({"model": its.model, "images": numbers, "moves": _listed(taught.moves)})
+    models, labelled = _listed(results, images)
+    seeds = {
+        image: each
+        for _, recipe, _ in results
+        for image, each in (recipe.lesson or Lesson()).seeds.items()
+    }
     links = [
         {
             "typed": {name: choices[image][name] for name in _TYPED if name in choices[image]},
@@ -75,14 +64,12 @@ def capturing(session: Session, folders: dict[str, str], path: Path) -> Work:
             "mask": layers.index(mask) if (mask := choices.mask(image)) else None,
             "scribbles": [[layers.index(x), is_sheet(x)] for x in choices.scribbles((image,))],
             "seeds": [*seeds[image.unique_id]] if image.unique_id in seeds else None,
-            "is_fitted": image in members,
         }
         for image in images
     ]
     teaching = {
         "current": layers.index(inputs.layers[0]),
         "legend": [[label, *astuple(style)] for label, style in session.teaching.legend().items()],
-        "moves": _listed(lesson.moves),
         "uses_seeds": session.teaching.uses_seeds,
     }
     settings = asdict(session.settings)
@@ -92,24 +79,54 @@ def capturing(session: Session, folders: dict[str, str], path: Path) -> Work:
         for read, link in zip(readers, [*links, *[{}] * len(readers)], strict=False):
             progress("Saving", len(entries) / len(readers))
             entries.append(read() | link)
-        write_project(path, Project(model, settings, entries, teaching, folders, others))
+        write_project(path, Project(model, settings, entries, teaching, folders, models, labelled))
         return Outcome(path, [], f"Saved {path.name}.")
 
     return work
 
 
-def _other_results(session: Session, members: list[Any]) -> list[Any]:
-    """Return a layer for each model of images that have no part in the one in use."""
-    found = {}
-    for image in session.inputs.image.choices:
-        state = state_of(layer := find_layer(session.viewer, image))
-        if state and state.model and state.is_fitted and image not in members:
-            found[state.recipe.lineage] = layer
-    return [*found.values()]
+def _model_in_use(session: Session) -> Any:
+    with suppress(ValueError):
+        return session.model()[0]
 
 
-def _listed(moves: tuple[Edit, ...]) -> list[Any]:
-    return [[edit.method, list(edit.arguments)] for edit in moves]
+def _results(session: Session) -> list[tuple[Any, Recipe, Source]]:
+    """Return each result that has a model and an image, oldest first. A taught preview counts."""
+    states = originals(session.viewer).values()
+    results = [(s.model, s.recipe, s.source) for s in states if s.model]
+    if previewed := session.previewed:
+        results += [(*previewed, source) for source in previewed[1].sources]
+    images = session.inputs.image.choices
+    return [each for each in results if all(layer in images for layer in each[2].layers)]
+
+
+def _listed(results: list[tuple[Any, Recipe, Source]], images: list[Any]) -> tuple[Any, Any]:
+    """Return a project's entries for the models and for the results."""
+
+    def described(source: Source) -> dict[str, Any]:
+        # A model knows channels by the names that their layers had then.
+        names = source.channel_names if source.layers[1:] else None
+        return {"layers": [*map(images.index, source.layers)], "channel_names": names}
+
+    recipes: dict[Any, Recipe] = {}
+    for model, recipe, _ in results:
+        recipes.setdefault(model, recipe)
+    lineages = [recipe.lineage for recipe in recipes.values()]
+    numberings = [recipe.numbering for recipe in recipes.values()]
+    models = [
+        {
+            "model": model,
+            "images": [described(s) for s in recipe.sources if all(x in images for x in s.layers)],
+            "is_taught": bool(recipe.lesson),
+            "moves": [
+                [how, [*ns]] for how, ns, _ in recipe.edits if recipe.lesson and how in _MOVES
+            ],
+            "lineage": lineages.index(recipe.lineage),
+            "numbering": numberings.index(recipe.numbering),
+        }
+        for model, recipe in recipes.items()
+    ]
+    return models, [described(s) | {"model": [*recipes].index(model)} for model, _, s in results]
 
 
 def loading(project: Project) -> Work:
@@ -160,31 +177,56 @@ def restore(session: Session, project: Project, data: list[Any]) -> None:
     session.viewer.fit_to_view()
     session.configure(quietly=True, **project.settings)
     teaching.added, teaching.uses_seeds = legend, saved["uses_seeds"]
-    if project.model is None:
-        return
+    if project.model is not None:
+        _label(session, project, layers, seeds)
+
+
+def _label(session: Session, project: Project, layers: list[Any], seeds: dict[Any, Seeds]) -> None:
+    inputs, choices, teaching = session.inputs, session.inputs.choices, session.teaching
+
+    def source_of(entry: dict[str, Any]) -> Source:
+        source, names = (
+            inputs.whole(tuple(layers[n] for n in entry["layers"])),
+            entry["channel_names"],
+        )
+        return replace(source, channel_names=tuple(names)) if names else source
+
+    lineages, numberings = ([object() for _ in project.models] for _ in range(2))
+    models = []
+    for entry in project.models:
+        sources = tuple(s for s in map(source_of, entry["images"]) if not s.is_large)
+        scribbles = [[*filter(has_paint, choices.scribbles(s.layers))] for s in sources]
+        kin: Any = {
+            "lineage": lineages[entry["lineage"]],
+            "numbering": numberings[entry["numbering"]],
+        }
+        recipe = Recipe(sources, **kin)
+        if entry["is_taught"] and any(scribbles):
+            moves = tuple(Edit(how, tuple(ns)) for how, ns in entry["moves"] if how in _MOVES)
+            lesson = Lesson(entry["model"].legend, moves, seeds, teaching.uses_seeds, **kin)
+            recipe = replace(recipe, lesson=lesson, edits=moves)
+        masks = [choices.mask(source.layer) for source in sources]
+        models.append(Saved(entry["model"], recipe, masks, scribbles if recipe.lesson else []))
+    wanted = [(entry["model"], source_of(entry)) for entry in project.results]
+    results = [
+        (n, source, choices.mask(source.layer)) for n, source in wanted if not source.is_large
+    ]
+    own = next((each.recipe for each in models if each.model is project.model), Recipe())
+    # The model in use need not be that of the current image's labels.
+    in_use: Any = project.model, Recipe(lineage=own.lineage, numbering=own.numbering)
     session.unload()
-    model = project.model
-    teaching.added = {label: style for label, style in legend.items() if label not in model.legend}
+    session.loaded = in_use
 
-    def labelling(model: Any, fitted: list[Any], moves: list[Any], legend: Legend) -> Work:
-        groups = [*map(inputs.choices.group_of, fitted)]
-        run = teaching.read([group for n, group in enumerate(groups) if group not in groups[:n]])
-        if any(source.is_large for source in run.sources):
-            raise ValueError("Opened the project. Choose a Level or Extent, and click Segment.")
-        edits = tuple(Edit(how, tuple(ns)) for how, ns in moves if how in ("merge", "exclude"))
-        lesson = Lesson(legend, edits, seeds, teaching.uses_seeds)
-        return reopening(run, model, lesson if any(run.scribbles) else None)
+    def finish(_: Any) -> None:
+        session.unload()
+        basis = state_of(teaching.basis())
+        if basis and basis.model:
+            teaching.added = {n: s for n, s in teaching.added.items() if n not in basis.legend}
+        if _model_in_use(session) is not project.model:
+            session.loaded = in_use
+        if len(results) < len(wanted):
+            session.remarks.append(
+                "For a slide's labels, choose a Level or Extent, and click Segment."
+            )
 
-    works = []
-    for other in project.others:
-        fitted = [layers[number] for number in other["images"]]
-        with suppress(ValueError):  # a slide's labels wait for a click
-            works.append(labelling(other["model"], fitted, other["moves"], other["model"].legend))
-    fitted = [image for image, entry in images if entry["is_fitted"]]
-    works.append(labelling(model, fitted, saved["moves"], legend))
-
-    def work(progress: Progress) -> Outcome:
-        outcomes = [each(progress) for each in works]
-        return outcomes[-1]._replace(labelled=[x for each in outcomes for x in each.labelled])
-
-    session.start(lambda: work)
+    session.start(lambda: reopening(models, results), then=finish)

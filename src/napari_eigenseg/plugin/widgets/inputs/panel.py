@@ -136,10 +136,21 @@ class InputPanel:
             view = {d: span for d, span in view.items() if d in sliders and whole.axes[d] in "TZ"}
         return whole.cropped(view)
 
-    def typed(self) -> dict[str, Any]:
-        """Return the axes and spacing that the user typed for the current image, if any."""
-        typed = self.choices[self.layers[0]] if self.layers else {}
-        return {"axes": typed.get("axes"), "spacing": parse_spacing(typed.get("spacing", ""))}
+    def typed(self, others: Sequence[Image]) -> dict[str, str]:
+        """Return the axes and spacing that were typed for the current image, or else for others."""
+        current = self.choices[self.layers[0]] if self.layers else {}
+        found: dict[str, str] = {}
+        for name in ("axes", "spacing"):
+            entries = [current] if name in current else [self.choices[x] for x in others]
+            texts = [entry[name] for entry in entries if entry.get(name)]
+            meanings = {t.upper() if name == "axes" else _steps(t) for t in texts}
+            if len(meanings) > 1:
+                raise ValueError(
+                    f"You typed {' and '.join(map(repr, sorted({*texts})))} for this model's "
+                    "images. Under Image, choose the one that is like those in the folder."
+                )
+            found |= {name: texts[0]} if texts else {}
+        return found
 
     def used_channels(self, groups: list[Group]) -> list[int] | None:
         """Return the ticked channels of the first image that has any unticked, or None for all."""
@@ -313,3 +324,8 @@ class InputPanel:
         self.size.visible = is_large([4 * pixels]) and self.extent.value == "whole image"
         self.output.visible = is_large([pixels])
         return is_large([pixels])
+
+
+def _steps(text: str) -> tuple[float, ...]:
+    """Return a typed spacing in a form in which "0.5" and "0.5 0.5" are equal."""
+    return tuple(dict.fromkeys(parse_spacing(text) or ()))

@@ -1,6 +1,7 @@
 """Putting an outcome into the viewer, and opening the docks that explain it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from napari.layers import Layer
@@ -9,7 +10,7 @@ from qtpy.QtCore import Qt
 from ...jobs.rules import carried_rule, keep_rule
 from ...layers.layer_data import LayerData
 from ...layers.result_layers import originals, recalibrate, show_labels
-from ...layers.state import Labelled, require_state
+from ...layers.state import Labelled, require_state, set_state
 from ...layers.visibility import Spotlight
 from ...layers.world import is_all_in_view
 from ..inputs.panel import InputPanel
@@ -43,7 +44,8 @@ def show_results(
     for each in map(require_state, layers):
         if each.model and not each.result.fit:  # so that a stroke teaches with the same channels
             inputs.tick_channels(each.source.layers, each.result.labeller.stack.channels)
-    layer = next((x for x in layers if require_state(x).source.layer in images), layers[-1])
+    latest = {require_state(x).source.layer: x for x in layers}
+    layer = next((x for image, x in latest.items() if image in images), layers[-1])
     state = require_state(layer)
     scribbles = inputs.choices.scribbles(state.source.layers) if state.origin else []
     for each in scribbles:  # keep them in sight
@@ -67,15 +69,18 @@ def _fill_layers(viewer: Any, labelled: list[Labelled], targets: Mapping[int, An
     """New labels take over the object rule, and any spacing that was corrected after their fit."""
     carried = carried_rule(viewer, labelled)
     corrected = {id(s.uncorrected): s.source for s in originals(viewer).values() if s.uncorrected}
-    layers = [
-        show_labels(viewer, state, labels, state.origin and targets.get(state.origin.image_number))
-        for state, labels in labelled
-    ]
+    layers: list[Any] = []
+    for state, labels in labelled:  # a project may hold several results for one image
+        target = state.origin and targets.get(state.origin.image_number)
+        layers.append(show_labels(viewer, state, labels, target, spared=layers))
     for layer, (state, _) in zip(layers, labelled, strict=True):
         if source := corrected.get(id(state.source)):
             recalibrate(viewer, layer, source)
     if carried:
-        keep_rule(viewer, layers[carried.number], carried.rule, carried.source)
+        layer = layers[carried.number]
+        if carried.rule:
+            keep_rule(viewer, layer, carried.rule, carried.source)
+        set_state(layer, replace(require_state(layer), anchor=carried.anchor))
     return layers
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from psygnal import Signal
 from qtpy.QtOpenGLWidgets import QOpenGLWidget
 
+from ....model.object_rule import Spacing
 from ....settings import CONTROLS, Settings
 from ...jobs.plans import Inputs, Plan, planning
 from ...jobs.rules import rule_of
@@ -27,7 +28,7 @@ from ..inputs.settings import SettingInput
 from .delivery import add_beside, result_docks, show_results
 from .glimpse import Glimpse
 from .preview import Preview, needs_preview
-from .recalibration import follow_calibration
+from .recalibration import follow_calibration, outdated_image, spacing_of
 from .runner import Runner
 from .teaching import Teaching
 
@@ -36,6 +37,8 @@ if TYPE_CHECKING:
     from ....pipeline.result import Result
 
 _BUSY = "Another job is running. Cancel it, or wait."
+_NO_RULE = "No class is like the one whose objects you found, so a batch would count none."
+_OTHER_SIZE = "At these pixel sizes, the model would give other labels for"
 
 
 class Session:
@@ -48,8 +51,9 @@ class Session:
         self.preview = Preview(viewer, self.teaching.read, self._plan_preview, self.say)
         self.glimpse, self.gpu = Glimpse(viewer, self.runner), GpuChoice()
         self.loaded: tuple[Model, Recipe] | None = None  # from a file, until the next fit
-        self._previewed: tuple[Model, Recipe] | None = None  # taught by strokes, likewise
+        self.previewed: tuple[Model, Recipe] | None = None  # taught by strokes, likewise
         self._last: tuple[Model, Recipe] | None = None  # which outlives its layer
+        self.remarks: list[str] = []  # for the status of the job that is being delivered
         self._running_on: list[Any] = []
         self._recutting: dict[int, Any] = {}  # the layer of each image of the fit
         # Once the events are over, as a new scale often comes with new units, or is being typed.
@@ -93,11 +97,10 @@ class Session:
         earlier = state_of(find_layer(self.viewer, inputs.sources[0].layer))
         before = earlier.recipe if earlier and earlier.is_fitted else None
         if not any(inputs.scribbles):
-            styled = earlier.result.labeller if earlier and earlier.styled else None
-            device = self.gpu.device
+            styled, device = earlier.named if earlier else None, self.gpu.device
             return planning(inputs, self.settings, is_preview, device, styled=styled, before=before)
-        if is_preview and self._previewed:
-            before = self._previewed[1]
+        if is_preview and self.previewed:
+            before = self.previewed[1]
         lesson = self.teaching.lesson(inputs.scribbles)
         return planning(inputs, self.settings, is_preview, lesson=lesson, before=before)
 
@@ -119,9 +122,14 @@ class Session:
         def prepare() -> Work:
             groups = self.inputs.groups()
             masks = [self.inputs.choices.mask(group[0]) for group in groups]
-            return applying(
-                [*map(self.inputs.source, groups)], masks, *self.model(), self.gpu.device
-            )
+            model, recipe = self.model()
+            # Renaming its layers must not make an image strange to its own model.
+            names = {each.layers: each.channel_names for each in recipe.sources if each.layers[1:]}
+            sources = [
+                replace(each, channel_names=names.get(each.layers, each.channel_names))
+                for each in map(self.inputs.source, groups)
+            ]
+            return applying(sources, masks, model, recipe, self.gpu.device)
 
         self.start(prepare, then=then)
 
@@ -153,10 +161,11 @@ class Session:
         """Start a job, which ends if one of the layers, by default the images, is removed."""
 
         def finish(outcome: Outcome) -> str:
+            self.remarks = []
             self._deliver(outcome)
             if then:
                 then(outcome.value)
-            return outcome.status
+            return " ".join(filter(None, [outcome.status, *self.remarks]))
 
         def start() -> None:
             work = prepare()
@@ -206,19 +215,35 @@ class Session:
 
     def load(self, model: "Model", path: str) -> None:
         """Put a saved model to use. Strokes on its labels then fit with its own settings."""
-        self.loaded, self._previewed = (model, Recipe(model_path=path)), None
+        self.loaded, self.previewed = (model, Recipe(model_path=path, versions=(model,))), None
         settings = asdict(model.settings)
         if model.settings == replace(model.settings, method=None).resolved():
             settings["method"] = None
         self.configure(quietly=True, **settings)
+        if fitted := model.signature.fitted_spacing:  # the settings keep the units of the fit
+            self._convert_detail(fitted, model.signature.spacing)
+
+    def use_model_of(self, layer: Any) -> str:
+        """Work on another result sets a loaded model aside. Return a remark if it has."""
+        state = require_state(layer)
+        if not (self.loaded and state.model) or self.loaded[1].lineage is state.recipe.lineage:
+            return ""
+        self.loaded = None
+        return "This result's model is now in use, in place of the one that you loaded."
+
+    def images_of_model(self) -> list[Any]:
+        """Return the images that the model in use was fitted on or applied to."""
+        recipe = self.model()[1]
+        kin = (s for s in originals(self.viewer).values() if s.recipe.lineage is recipe.lineage)
+        return [source.layer for source in (*recipe.sources, *(each.source for each in kin))]
 
     def unload(self) -> None:
-        self.loaded = self._previewed = None
+        self.loaded = self.previewed = None
 
     def model(self) -> tuple["Model", Recipe]:
         """Return a previewed or loaded model, the current result's, or else the last one."""
-        if self._previewed:
-            return self._previewed
+        if self.previewed:
+            return self.previewed
         if self.loaded:  # once it has been applied, its classes may have been edited
             state = state_of(latest_of(self.viewer, self.loaded[1].lineage))
             return (state.model, state.recipe) if state and state.model else self.loaded
@@ -234,16 +259,16 @@ class Session:
 
     def _keep_previewed(self, result: "Result", recipe: Recipe) -> None:
         if recipe.lesson:  # on a slide, there may never be a full result
-            rule = rule_of(state_of(latest_of(self.viewer, recipe.lineage)))
+            rule = rule_of(state_of(latest_of(self.viewer, recipe.numbering)))
             rule = rule if rule and rule.label in result.legend else None
-            self._previewed = replace(result.model, object_rule=rule), recipe
+            self.previewed = replace(result.model, object_rule=rule), recipe
 
     def _drop_previewed(self, is_on: bool) -> None:
         """Once the preview is off, the model is that of the labels in sight, if there are any."""
-        sources = self._previewed[1].sources if self._previewed else ()
+        sources = self.previewed[1].sources if self.previewed else ()
         is_shown = any(find_layer(self.viewer, source.layer) for source in sources)
         if not is_on and is_shown and not any(map(needs_preview, sources)):
-            self._previewed = None
+            self.previewed = None
 
     def _deliver(self, outcome: Outcome) -> None:
         viewer, recut, self._recutting = self.viewer, self._recutting, {}
@@ -256,6 +281,8 @@ class Session:
             if origin.fit:
                 self.unload()
             self.show_classes(layer)
+            if (state := require_state(layer)).anchor and not rule_of(state):
+                self.remarks.append(_NO_RULE)
         self.delivered.emit(layer)
         for dock in result_docks(viewer):
             dock.show_layer(layer)
@@ -278,7 +305,20 @@ class Session:
         self._recalibration.start()
 
     def _recalibrate(self) -> None:
+        layer = self.teaching.basis()
+        before = spacing_of(state_of(layer))
         follow_calibration(self.viewer, self.inputs)
+        self._convert_detail(before, spacing_of(state_of(layer)))
+        if image := outdated_image(self.viewer):
+            self.say(f"{_OTHER_SIZE} '{image.name}'. Correct each image, or Apply again.")
+        elif self.runner.status.value.startswith(_OTHER_SIZE):
+            self.say("")
+
+    def _convert_detail(self, old: Spacing, new: Spacing) -> None:
+        """Keep the detail size at the same number of pixels."""
+        if old != new and isinstance(size := self.fields["detail_size"].get(), float):
+            size *= (new or (1,))[-1] / (old or (1,))[-1]
+            self.configure(quietly=True, detail_size=float(f"{size:.12g}"))
 
     def _make_canvas_current(self) -> None:
         # On removing a layer, napari flushes OpenGL commands to whichever context is current. Once
@@ -289,7 +329,8 @@ class Session:
     def _follow_removal(self, event: Any) -> None:
         if (state := state_of(event.value)) and state.model:
             # Its sources would keep the deleted image in memory.
-            recipe = Recipe(model_path=state.recipe.model_path, lineage=state.recipe.lineage)
+            old = state.recipe
+            recipe = Recipe(model_path=old.model_path, lineage=old.lineage, numbering=old.numbering)
             self._last = state.model, recipe
             if self.loaded and self.loaded[1].lineage is recipe.lineage:
                 self.loaded = self._last

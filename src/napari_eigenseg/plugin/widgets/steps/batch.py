@@ -1,5 +1,6 @@
 """The fourth step: one model over a folder, and back to the images that it is unsure of."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,6 +14,7 @@ from qtpy.QtWidgets import QListWidget, QListWidgetItem, QMessageBox, QWidget
 from ....io.sources import identity_of
 from ...jobs.tasks import batching, opening
 from ...layers.source import file_of
+from ..inputs.choices import parse_spacing
 from ..parts import button, column, folder_input, form, plain_text, row, tip
 from ..shared.session import Session
 
@@ -40,6 +42,7 @@ class BatchStep(QWidget):
         super().__init__()
         self._session = session
         self._report_path: Path | None = None
+        self._typed: dict[str, str] = {}  # what the latest batch read its files with
         self.origin = Label()
         plain_text(self.origin.native).setFixedHeight(106)
         self.origin.native.setAlignment(Qt.AlignmentFlag.AlignTop)
@@ -91,6 +94,9 @@ class BatchStep(QWidget):
         if (rule := model.object_rule) and rule.label in model.legend:
             text += f" Counts the objects of {model.legend[rule.label].name}"
             text += f", positive if {rule.positive}." if rule.positive else "."
+        with suppress(ValueError):  # running the batch says what is wrong
+            if size := self._session.inputs.typed(self._session.images_of_model()).get("spacing"):
+                text += f" Pixels of {size} µm, as typed."
         self.origin.value = f"{text} {model.normalization}"
 
     def run(self) -> None:
@@ -108,6 +114,7 @@ class BatchStep(QWidget):
                 f"The model is for level {coarse.level} of '{coarse.layer.name}', and a batch "
                 "labels the finest. Give that image its pixel size, so that the sizes can match."
             )
+        typed = session.inputs.typed(session.images_of_model())
         has_mask = any(mask is not None for mask in recipe.masks) or session.inputs.mask.value
         if has_mask and not masks:
             question = (
@@ -130,12 +137,11 @@ class BatchStep(QWidget):
             "recursive": self.subfolders.value,
             "overwrite": overwrite,
             "device": session.gpu.device,
+            "axes": typed.get("axes"),
+            "spacing": parse_spacing(typed.get("spacing", "")),
         }
-        session.start(
-            lambda: batching(model, images, output, **options, **session.inputs.typed()),
-            [],
-            self._show_report,
-        )
+        self._typed = typed
+        session.start(lambda: batching(model, images, output, **options), [], self._show_report)
 
     def _ask(self, question: str, *answers: str) -> str | None:
         box = QMessageBox(
@@ -174,7 +180,7 @@ class BatchStep(QWidget):
         if not (source and session.require_idle()):
             return
         typed = session.inputs.choices[session.inputs.layers[0]] if session.inputs.layers else {}
-        carried = {name: typed[name] for name in ("axes", "spacing", "channels") if name in typed}
+        carried = self._typed | {name: typed[name] for name in typed.keys() & {"channels"}}
 
         def show(_: Any) -> None:
             image = next(

@@ -1,6 +1,7 @@
 """Painting a class on the current image, and letting the result follow."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ...layers.scribble_layers import has_paint, is_sheet, layer_to_paint
 from ...layers.state import owner_of, require_state, state_of
 from ...layers.world import Frame, go_to
 from ...worker import after_pause
+from ..inputs.choices import Group
 from ..shared.preview import needs_preview
 from ..shared.session import Session
 
@@ -149,9 +151,16 @@ class Brush:
 
     def _on_layer_event(self, event: Any) -> None:
         if event.type == "paint" and self.label is not None and event.sources[0] in self._layers():
-            self._remember(event.sources[0].undo)
+            self._remember(partial(self._undo, event.sources[0], self._session.inputs.layers))
             # napari reports a stroke when it is over. A preview follows by itself.
             self.pause.start(_PAUSE_MS if self._session.preview.box.value else 0)
+
+    def _undo(self, layer: Labels, group: Group) -> None:
+        """Take back a stroke, whether or not the brush is still in hand, or on that image."""
+        if group[0] not in (each[0] for each in self._session.teaching.groups()):
+            self._session.inputs.image.value = group[0]
+        layer.undo()
+        self.follow()
 
     def _take_along(self) -> None:
         if (label := self.label) is not None:

@@ -115,8 +115,6 @@ class CorrectStep(QWidget):
         if not self._history:
             raise ValueError("There is nothing to undo.")
         self._history.pop()()
-        if self.brush.pause.isActive():  # it was a stroke
-            self.brush.follow()
         self.refresh()
 
     def _refresh_soon(self) -> None:
@@ -192,6 +190,8 @@ class CorrectStep(QWidget):
         layer = self._teaching.basis()
         before = require_state(layer)
         edit_classes(self._viewer, layer, method, *arguments)
+        if remark := self._session.use_model_of(layer):
+            self._session.say(remark)
         self._history.append(
             partial(self._undo_edit, before.source.layer, before.legend, before.recipe.edits)
         )
@@ -219,6 +219,7 @@ class CorrectStep(QWidget):
 
         def finish(halves: Any) -> None:
             apply_split(self._viewer, halves)
+            self._session.remarks.append(self._session.use_model_of(layer))
             self._history.append(
                 partial(self._undo_edit, before.source.layer, before.legend, before.recipe.edits)
             )

@@ -229,7 +229,8 @@ class MeasureStep(Scroller):
             update(parent, visible=False)
         self._viewer.layers.selection.active = layer
         is_measured = self._positive and Threshold.parse(self._positive).column in state.table
-        self.sorting.set_positive(layer, self._positive if is_measured else None)
+        remark = self.sorting.set_positive(layer, self._positive if is_measured else None)
+        self._session.remarks.append(remark)
 
     def _export(self, ending: str) -> None:
         active = self._viewer.layers.selection.active

@@ -64,6 +64,7 @@ class SegmentStep(QStackedWidget):
         self.addWidget(column(gallery, self.back_button, grows=gallery))
         inputs.described.connect(self._describe)
         inputs.switched.connect(self._close_suggestions)
+        inputs.recalibrated.connect(self._close_suggestions)  # their detail sizes no longer hold
         session.runner.busy_changed.connect(self._show_busy)
 
     def suggest(self) -> None:

@@ -21,6 +21,8 @@ from .histogram import Histogram
 _PLACES = r"(label|frame|time_s|positive|touches_border|bbox-.|[zyx]_(px|um))$"  # no measures
 _TIP = "Sort the objects by this measurement. Positive ones turn red, the rest blue."
 
+_OUTDATED = "A batch will not use this rule: the model has changed. Apply it, and find them again."
+
 
 class Sorting:
     """The controls for the threshold, and its histogram. ``objects`` returns the layer, or None."""
@@ -55,17 +57,21 @@ class Sorting:
         for side in ("left", "bottom"):
             self.histogram.showAxis(side, bool(state and self.column.value))
 
-    def set_positive(self, layer: Any, positive: str | None) -> None:
-        """Sort a layer's objects, and give their rule to the model of their class."""
-        state = require_state(layer)
+    def set_positive(self, layer: Any, positive: str | None) -> str:
+        """Sort a layer's objects, and give their rule to their class's model. Return any remark."""
+        session, state, remark = self._session, require_state(layer), ""
         if found := state.objects:
             rule = replace(found.rule, positive=positive)
-            for parent in self._session.viewer.layers:
+            for parent in session.viewer.layers:
                 if parent.unique_id == found.parent_id and state_of(parent):
-                    keep_rule(self._session.viewer, parent, rule, state.source)
+                    models = keep_rule(session.viewer, parent, rule, state.source)
+                    if models:
+                        remark = session.use_model_of(parent)
+                        remark = remark if session.model()[0] in models else _OUTDATED
             if rule != found.rule:
                 table = with_positive(state.table, positive)
                 store(layer, replace(state, objects=found._replace(rule=rule), table=table))
+        return remark
 
     def _choose_column(self) -> None:
         state = state_of(self._objects())
@@ -105,8 +111,10 @@ class Sorting:
         is_half_typed = self.column.value and not threshold
         if layer is None or require_state(layer).table is None or is_half_typed:
             return
-        self.set_positive(layer, str(threshold) if threshold else None)
+        remark = self.set_positive(layer, str(threshold) if threshold else None)
         if threshold:
             positive = require_state(layer).table["positive"]
             count, share = positive.sum(), positive.mean()
-            self._session.say(f"{count:,} of {len(positive):,} objects are positive ({share:.1%}).")
+            remark = f"{count:,} of {len(positive):,} objects are positive ({share:.1%}). {remark}"
+        if remark:
+            self._session.say(remark.strip())
