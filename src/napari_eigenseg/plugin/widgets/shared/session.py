@@ -53,7 +53,7 @@ class Session:
         self.loaded: tuple[Model, Recipe] | None = None  # from a file, until the next fit
         self.previewed: tuple[Model, Recipe] | None = None  # taught by strokes, likewise
         self._last: tuple[Model, Recipe] | None = None  # which outlives its layer
-        self.remarks: list[str] = []  # for the status of the job that is being delivered
+        self.remarks: list[str] = []  # which lead a job's status, since only two lines show
         self._running_on: list[Any] = []
         self._recutting: dict[int, Any] = {}  # the layer of each image of the fit
         # Once the events are over, as a new scale often comes with new units, or is being typed.
@@ -165,7 +165,7 @@ class Session:
             self._deliver(outcome)
             if then:
                 then(outcome.value)
-            return " ".join(filter(None, [outcome.status, *self.remarks]))
+            return " ".join(filter(None, [*self.remarks, outcome.status]))
 
         def start() -> None:
             work = prepare()

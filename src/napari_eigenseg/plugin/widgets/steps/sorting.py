@@ -21,7 +21,7 @@ from .histogram import Histogram
 _PLACES = r"(label|frame|time_s|positive|touches_border|bbox-.|[zyx]_(px|um))$"  # no measures
 _TIP = "Sort the objects by this measurement. Positive ones turn red, the rest blue."
 
-_OUTDATED = "A batch will not use this rule: the model has changed. Apply it, and find them again."
+_OUTDATED = "A batch will not use this rule until you Apply the newer model and find again."
 
 
 class Sorting:
