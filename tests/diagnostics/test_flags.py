@@ -24,7 +24,12 @@ def models(request, tmp_path_factory):
     (cells, truth), slide, path = nuclei(), section()[0], tmp_path_factory.mktemp("m") / "m.json"
     tissue = np.array([0, 3, 2, 2, 1])[phases(4)]
     found = {}
-    for name, image, classes in (("cells", cells, 1 + truth), ("slide", slide, tissue)):
+    alloy = noisy(60.0 + 50 * phases(2, 160), 5).astype(np.uint8)
+    for name, image, classes in (
+        ("cells", cells, 1 + truth),
+        ("slide", slide, tissue),
+        ("alloy", alloy, phases(2, 160)),
+    ):
         scribbles = [rows_of(classes) if request.param else None]
         fit([image], int(classes.max()), scribbles=scribbles).save(path)
         found[name] = load_model(path)
@@ -50,6 +55,8 @@ FAULTS = {
     "a pen mark": ("slide", with_pen(section(1)[0]), "unseen"),
     "unscanned slide": ("slide", unscanned(section(1)[0]), "blank"),
     "burnt-out glass": ("slide", section(1, lamp=1.3)[0], "saturated"),
+    "no lamp": ("slide", noisy(np.full((160, 160, 3), 6), 1.5).astype(np.uint8), "empty"),
+    "no lamp, in grey": ("alloy", noisy(np.full((160, 160), 6), 1.5).astype(np.uint8), "empty"),
     "bare glass": ("slide", flat(GLASS), "empty"),
 }
 SOUND = {

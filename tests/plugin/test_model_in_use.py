@@ -27,6 +27,7 @@ from scenes import noisy
 
 from napari_eigenseg import fit
 from napari_eigenseg.plugin.layers.result_layers import originals
+from napari_eigenseg.plugin.layers.state import state_of
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 
@@ -464,6 +465,7 @@ def test_paint_overrules_a_class_that_is_left_out(viewer, widget):
     edit(widget, "exclude", 1)
     labels = viewer.layers["a labels"].data.copy()
     assert labels[44, 79:82].tolist() == [2, 0, 2]
+    assert_array_equal(state_of(viewer.layers["a labels"]).result.labels, labels)
     assert_array_equal(run_copied_script(widget)["labels"], labels)
     run(reopened(viewer, widget))
     assert_array_equal(viewer.layers["a labels"].data, labels)

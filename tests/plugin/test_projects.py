@@ -33,9 +33,10 @@ IMAGE, TRUTH = three_greys()
 SAVED = Path(__file__).parent / "saved"
 
 
-def test_a_project_of_version_1_opens_whole_and_takes_more_strokes(viewer):
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_saved_project_opens_whole_and_takes_more_strokes(viewer, version):
     shutil.copytree(SAVED, "lab")
-    widget = drop_project(viewer, "lab/version-1.eigenseg")
+    widget = drop_project(viewer, f"lab/version-{version}.eigenseg")
     labels, model = viewer.layers["a labels"], widget.session.model()[0]
     assert_array_equal(labels.data, tifffile.imread("lab/expected.tif"))
     assert [style.name for style in model.legend.values()] == ["ground", "cells"]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..advice import Advice, Flag, Verdict
-from ..arrays.cells import Cells, scaled_cells
+from ..arrays.cells import Cells, read_cells, scaled_cells
 from ..arrays.stack import Stack
 from ..model.baseline import Baseline, certainty, class_shares, flat_shares
 from ..model.drift import far_share
@@ -24,6 +24,7 @@ _LOST = 0.4  # of the area that stands out, which includes its rims
 _LESS_CERTAIN = 0.08  # about three times the scatter between images that are labelled well
 _NOVEL = 0.002  # of the area
 _ALL, _MINOR = 0.99, 1 / 1.5  # of the image; and of the commonest class's usual share
+_UNLIT = 0.2  # of the usual ground
 _NEUTRAL = 0.08  # the most by which glass's channels differ
 
 
@@ -60,6 +61,9 @@ class _Check:
 
     def flags(self) -> Iterator[Flag]:
         if len(self.cells.means):
+            if self._is_unlit():
+                yield Flag("empty", "The field is empty and far darker than usual. Was it lit?")
+                return
             if self._is_empty():
                 yield Flag("empty", "The field is empty.")
                 return
@@ -93,6 +97,16 @@ class _Check:
     @cached_property
     def _shares(self) -> Array:
         return class_shares(self.scores)
+
+    def _is_unlit(self) -> bool:
+        """Matching the exposure would brighten a camera's own noise into a likely ground."""
+        usual, is_alike = self.baseline, self.stack.dtype.name == self.model.signature.dtype
+        if not is_alike or self._levels.objects.any():
+            return False
+        stored = np.median(read_cells(self.stack).means, axis=0)
+        # A dark field's ground is next to nothing, lit or not.
+        is_lit = usual.looks.origin > np.maximum(usual.contrast / 2, usual.looks.step)
+        return bool((is_lit & (stored < _UNLIT * usual.looks.origin)).all())
 
     def _is_empty(self) -> bool:
         """A control has a specimen that lacks one class, or is the dark half of two classes."""

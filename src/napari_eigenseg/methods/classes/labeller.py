@@ -49,6 +49,7 @@ class ModelLabeller:
         def label(stack: Stack, box: Box) -> Array:
             if snaps(model):
                 labels = (scores := score_box(model, stack, box)).labels()
+                columns = scores.values
                 if tally:
                     tally.add_scores(box, scores.values)
             else:
@@ -57,7 +58,8 @@ class ModelLabeller:
                     tally.add_features(box, columns)
             if scribbles is not None:
                 at, drawn = scribbles.under(box)
-                labels[at] = drawn * (labels[at] > 0)
+                is_set = np.isfinite(columns[0, at]) & np.isin(drawn, [*model.legend])
+                labels[at[is_set]] = drawn[is_set]
             return labels.reshape(box.shape)
 
         return label
@@ -80,10 +82,10 @@ class ModelLabeller:
         model, scribbles, labels = self.model, self.scribbles, np.array(sorted(self.legend))
 
         def work(stack: Stack, box: Box) -> Array:
-            values = score_box(model, stack, box).probabilities()
+            values = (scores := score_box(model, stack, box)).probabilities()
             if scribbles is not None:
                 at, drawn = scribbles.under(box)
-                is_set = values[:, at].any(axis=0) & np.isin(drawn, labels)
+                is_set = np.isfinite(scores.values[0, at]) & np.isin(drawn, labels)
                 values[:, at[is_set]] = labels[:, None] == drawn[is_set]
             return values
 
