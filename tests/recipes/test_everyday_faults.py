@@ -309,3 +309,13 @@ def test_precipitates_of_two_sizes_are_no_relief(seed):
     shades = ndi.gaussian_filter(1.0 * phase, 1.3) * np.where(coarse > 0.5, 0.55, 1)
     image = noisy(60 + 80 * shades + 6 * smooth_noise(phase.shape, 8, seed=9), 4)
     assert segment(image, 2).recipe == "colour"
+
+
+@pytest.mark.parametrize(
+    ("name", "recipe", "zoom"), [("vessels", "ridges", 3), ("fibres", "texture", 4)]
+)
+def test_a_pattern_is_found_at_a_higher_magnification(name, recipe, zoom):
+    image = getattr(phantoms, name)().image
+    enlarged = segment(noisy(ndi.zoom(1.0 * image, zoom, order=3), 2), 2)
+    assert enlarged.recipe == recipe
+    assert matched_iou(segment(image, 2).labels, enlarged.labels[::zoom, ::zoom]) > 0.8

@@ -23,6 +23,11 @@ class Lines:
         """The strongest lines' half-width in pixels."""
         return self._strongest[0]
 
+    @property
+    def are_wide(self) -> bool:
+        """Whether they are near the widest that are sought, and so may be wider still."""
+        return self.reach > _WIDE
+
     def make_the_detail(self) -> bool:
         # Small patches pass for wide lines, but not for thin ones.
         dark, _, total = self._wide

@@ -89,6 +89,10 @@ class Signs:
         is_symmetric = abs((centred * centred * centred).mean()) < 1.5 * values.std() ** 3
         return bool(is_symmetric and self.texture_contrast > _TEXTURES)
 
+    def may_have_textures(self) -> bool:
+        """Binning would put more of the variance within blocks."""
+        return self.separation <= _ONE_LEVEL and self.speckle > _SPECKLE / 2
+
     @cached_property
     def texture_contrast(self) -> float:
         """The spread of the energies' log ratios, counting only what neighbouring areas share."""
@@ -127,8 +131,14 @@ class Signs:
 
     def has_lines(self) -> bool:
         """Thin dark lines make most of the detail, and no free ground sets them off."""
-        is_blended = self.separation <= _BLENDED
-        return is_blended and not self.ground.is_free and self.lines.make_the_detail()
+        return self._may_have_lines and self.lines.make_the_detail()
+
+    def may_have_wide_lines(self) -> bool:
+        return self._may_have_lines and self.lines.are_wide
+
+    @property
+    def _may_have_lines(self) -> bool:
+        return self.separation <= _BLENDED and not self.ground.is_free
 
     def has_unequal_objects(self, is_volume: bool) -> bool:
         """Bright objects on an even ground differ so much that one threshold cuts into the dimmer.

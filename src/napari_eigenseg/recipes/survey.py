@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from typing import cast
 
 import numpy as np
@@ -32,6 +33,7 @@ _SLAB = 12  # slices, which is most of a nucleus at usual steps
 _KNEE = 1.7  # times the threshold that is wanted, since a cut falls halfway up the compressed step
 _LINE_WIDTH = 1.3  # times the reach at which lines are deepest
 _GENTLE = 0.6  # of the brightest background; light seldom falls off by more
+_CLEARER = 1.15  # texture contrast; binning raises it by more only where the pattern is coarse
 
 
 def named_recipe(settings: Settings) -> str | None:
@@ -79,18 +81,20 @@ class Survey:
             return StainFeatures(colour, self.stains.glass, self.stains.unmixing)
         if not self.signs:
             raise ValueError(f"features={recipe!r} needs an image of at least 32 × 32 pixels.")
-        grey, pixel = self.signs.windows.grey, min(stack.spacing[1:])
+        signs = self._signs_of(recipe) or self.signs
+        grey, pixel = signs.windows.grey, min(stack.spacing[1:])
+        binned = pixel * signs.windows.binning
         size = settings.detail_size or 0
         if recipe == "compressed":
             knee = _KNEE * self._whole_objects.heights.threshold
             return CompressedFeatures(colour, self._ground_colour(), np.eye(colour.count) / knee)
         if recipe == "ridges":
-            return RidgeFeatures(grey, max(size, _LINE_WIDTH * self.signs.lines.reach * pixel))
-        grain = max(pixel / 2, size / POOLED) if size else self.signs.grain * pixel
+            return RidgeFeatures(grey, max(size, _LINE_WIDTH * signs.lines.reach * binned))
+        grain = max(pixel / 2, size / POOLED) if size else signs.grain * binned
         if recipe == "texture":
             return TextureFeatures.of(grey, max(grain, pixel), LEAST_ENERGY)
-        grain *= 1 if size else self.signs.rough_size
-        return RoughnessFeatures.of(grey, grain, self.signs.ground.roughness_floor)
+        grain *= 1 if size else signs.rough_size
+        return RoughnessFeatures.of(grey, grain, signs.ground.roughness_floor)
 
     @cached_property
     def is_empty(self) -> bool:
@@ -161,7 +165,28 @@ class Survey:
             "ridges": signs.has_lines,
             "compressed": lambda: self._whole_objects.has_unequal_objects(is_volume),
         }
-        return next((recipe for recipe, test in tests.items() if test()), None)
+        called = (recipe for recipe, test in tests.items() if test())
+        return next(chain(called, filter(self._signs_of, ("texture", "ridges"))), None)
+
+    def _signs_of(self, recipe: str) -> Signs | None:
+        """Return the signs that show a pattern. At a high magnification, those are binned."""
+        signs = cast("Signs", self.signs)
+        if recipe == "ridges" and signs.has_lines():
+            return signs
+        if recipe == "ridges" and signs.may_have_wide_lines():
+            return self._binned if self._binned and self._binned.has_lines() else None
+        if recipe == "texture" and signs.may_have_textures():
+            least = _CLEARER * signs.texture_contrast if signs.has_textures() else 0
+            binned = self._binned
+            if binned and binned.has_textures() and binned.texture_contrast > least:
+                return binned
+            return signs if least else None
+        return None
+
+    @cached_property
+    def _binned(self) -> Signs | None:
+        windows = Windows.of(self.stacks, self.stats, binning=2)
+        return Signs(windows) if windows and len(windows.raw) >= 4 else None
 
     def _has_opposite_stains(self, signs: Signs) -> bool:
         if not self.stains or self.stains.opposition <= _OPPOSITE:

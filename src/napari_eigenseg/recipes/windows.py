@@ -1,4 +1,4 @@
-"""A few windows of an image at full resolution, and what they show of its structure."""
+"""A few windows of an image, at full resolution or binned, and what they show of its structure."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -29,15 +29,18 @@ class Windows:
     smooth: Array  # the same, with less noise
     leading: Array  # the widest colour feature, smoothed likewise
     corners: Array  # (window, 2), along Y and X
+    binning: int  # the image's pixels along each side of one of these
 
     @classmethod
-    def of(cls, stacks: Sequence[Stack], stats: ImageStats, depth: int = 1) -> "Windows | None":
+    def of(
+        cls, stacks: Sequence[Stack], stats: ImageStats, depth: int = 1, binning: int = 1
+    ) -> "Windows | None":
         """Take the brightest of ``depth`` slices. An image too small for any window gives None."""
-        side = min(_SIDE, *(size for stack in stacks for size in stack.shape[2:]))
-        if (side := side // (2 * BLOCK) * 2 * BLOCK) == 0:
+        side = min(_SIDE, *(size // binning for stack in stacks for size in stack.shape[2:]))
+        if (side := side // (2 * BLOCK) * 2 * BLOCK * binning) == 0:
             return None
         projection = replace(stats.projection, components=stats.projection.components[:3])
-        parts, corners, count = [], [], -(-_COUNT // len(stacks))
+        parts, corners, count = [], [], -(-_COUNT // binning // len(stacks))
         for number in range(0, len(stacks), -(-len(stacks) // _COUNT)):
             stack, cell = stacks[number], np.array([1, 1, side, side])
             grid = -(-np.array(stack.shape) // cell)
@@ -53,6 +56,9 @@ class Windows:
             corners += [box.start[1:] for box in boxes]
             parts.append(np.fmax.reduce(projection.read(stack, boxes), axis=2))
         colour = np.concatenate(parts, axis=1)
+        if binning > 1:
+            offsets = np.ndindex(binning, binning)
+            colour = np.mean([colour[..., y::binning, x::binning] for y, x in offsets], axis=0)
         smooth = blur(colour, 1)
         coarse = smooth[..., ::2, ::2]
         detail = np.nan_to_num((coarse - blur(coarse, 1, 2))[..., ::2, ::2]).reshape(
@@ -63,7 +69,7 @@ class Windows:
         direction *= -1 if along @ (along * along) > 0 else 1
         grey = replace(projection, components=(direction @ projection.components)[None])
         raw, smooth_grey = (np.tensordot(direction, values, 1) for values in (colour, smooth))
-        return cls(grey, raw, smooth_grey, smooth[0], np.array(corners))
+        return cls(grey, raw, smooth_grey, smooth[0], np.array(corners), binning)
 
     @cached_property
     def energies(self) -> Array:
