@@ -50,7 +50,12 @@ def write_scn(path, pixels):
     """Write the overview of the whole slide, and one scanned region with two levels."""
 
     def image(name, width, *pages):
-        levels = "".join(f'<dimension r="{r}" ifd="{page}"/>' for r, page in enumerate(pages))
+        size = 'sizeX="{0[1]}" sizeY="{0[0]}"'.format
+        shapes = [(40, 40), pixels.shape, pixels[::4, ::4].shape]
+        levels = "".join(
+            f'<dimension {size(shapes[page])} r="{r}" ifd="{page}"/>'
+            for r, page in enumerate(pages)
+        )
         view = f'<view sizeX="{width}" sizeY="{width}" offsetX="0" offsetY="0"/>'
         return f'<image name="{name}"><pixels>{levels}</pixels>{view}</image>'
 

@@ -190,7 +190,9 @@ def test_a_folder_of_masks_is_listed_once(model, monkeypatch):
         tifffile.imwrite(f"in/{number}.tif", GREY)
         Image.fromarray(np.tri(*GREY.shape, dtype=bool)).save(f"masks/{number}.png")
     listed, glob = [], Path.glob
-    monkeypatch.setattr(Path, "glob", lambda path, text: listed.append(path) or glob(path, text))
+    monkeypatch.setattr(
+        Path, "glob", lambda path, *text, **how: listed.append(path) or glob(path, *text, **how)
+    )
     counts = pixels_by_image(run_batch(model, "in", "out", masks="masks"))
     assert [*counts.values()] == [np.tri(*GREY.shape).sum()] * 4
     assert listed.count(Path("masks")) == 1

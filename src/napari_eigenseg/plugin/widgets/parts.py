@@ -79,10 +79,20 @@ def column(*widgets: Any, grows: Any = None, holder: QWidget | None = None) -> Q
 def menu_button(text: str, actions: Mapping[str, Callable[[], Any]]) -> PushButton:
     widget = PushButton(text=text)
     holder: QPushButton = widget.native
-    holder.setMenu(menu := QMenu(holder))
-    for title, action in actions.items():
-        menu.addAction(title, action)
+    holder.setMenu(_Menu(holder, actions))
     return widget
+
+
+class _Menu(QMenu):
+    """It holds its actions, as PySide would keep a connected `partial` and its widget alive."""
+
+    def __init__(self, parent: QWidget, actions: Mapping[str, Callable[[], Any]]) -> None:
+        super().__init__(parent)
+        self._actions = {self.addAction(title): action for title, action in actions.items()}
+        self.triggered.connect(self._act)
+
+    def _act(self, entry: Any) -> None:
+        self._actions[entry]()
 
 
 class Fold(QCollapsible):

@@ -2,6 +2,7 @@
 
 from dataclasses import asdict
 from functools import partial
+from typing import cast
 
 from qtpy.QtCore import QSize, Qt
 from qtpy.QtGui import QIcon, QImage, QPixmap
@@ -60,7 +61,7 @@ class SegmentStep(QStackedWidget):
         grid.setSpacing(2)
         for number, thumbnail in enumerate(self.thumbnails):
             grid.addWidget(thumbnail, *divmod(number, _COLUMNS))
-            thumbnail.clicked.connect(partial(self._take, number))
+            thumbnail.clicked.connect(self._take)
         self.addWidget(column(gallery, self.back_button, grows=gallery))
         inputs.described.connect(self._describe)
         inputs.switched.connect(self._close_suggestions)
@@ -93,7 +94,8 @@ class SegmentStep(QStackedWidget):
     def _close_suggestions(self) -> None:
         self.setCurrentIndex(0)
 
-    def _take(self, number: int, *_: object) -> None:
+    def _take(self) -> None:
+        number = self.thumbnails.index(cast("_Thumbnail", self.sender()))
         for place, thumbnail in enumerate(self.thumbnails):
             thumbnail.setChecked(place == number)
         settings = asdict(self._suggestions[number].settings)
