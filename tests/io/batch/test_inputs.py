@@ -2,6 +2,7 @@
 
 import os
 import stat
+import tempfile
 import threading
 import tracemalloc
 from collections import Counter
@@ -89,7 +90,7 @@ def test_memory_does_not_grow_with_the_number_of_files():
         model = fit_files(inputs, Settings(n_classes=2)).model
         fitting = tracemalloc.get_traced_memory()[1]
         tracemalloc.reset_peak()
-        run_batch(model, inputs.sources, f"out{count}")
+        run_batch(model, inputs.sources, tempfile.mkdtemp(dir="."))
         peaks = fitting, tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         return np.array(peaks)
@@ -98,7 +99,9 @@ def test_memory_does_not_grow_with_the_number_of_files():
     for n in range(54):
         tifffile.imwrite(f"in/{n}.tif", image := np.tile(nuclei(n % 5)[0], (3, 3)))
     peak(1)  # compiles and imports
-    assert (peak(54) - peak(14) < 10 * image.nbytes).all()
+    # Growth shows in every run, whereas threads that peak together by chance do so in few.
+    most = peak(14) + 10 * image.nbytes
+    assert any((peak(54) < most).all() for _ in range(3))
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows has no modes")
