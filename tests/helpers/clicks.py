@@ -81,6 +81,14 @@ def export(widget, kind, path):
     widget.wait()
 
 
+def find_objects(widget, label=None):
+    step = go_to(widget, "measure")
+    if label:
+        step.object_class.value = label
+    click(step.objects_button)
+    return widget.wait()
+
+
 def spectrum_dock(viewer):
     return viewer.window.dock_widgets[f"Spectrum ({PLUGIN})"]
 

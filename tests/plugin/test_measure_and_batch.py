@@ -16,6 +16,7 @@ from clicks import (
     click_row,
     drag,
     export,
+    find_objects,
     go_to,
     open_table,
     paint,
@@ -37,11 +38,6 @@ from napari_eigenseg.plugin.widgets.table_dock import _Rows, plain_number
 
 pytestmark = pytest.mark.usefixtures("in_empty_folder")
 CELLS = noisy(discs(), 0.1)
-
-
-def find_objects(widget):
-    click(go_to(widget, "measure").objects_button)
-    return widget.wait()
 
 
 def test_the_rule_filters_objects_and_stays_with_the_model(viewer, widget):

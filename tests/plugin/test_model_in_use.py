@@ -12,6 +12,7 @@ from clicks import (
     drop_project,
     edit,
     export,
+    find_objects,
     go_to,
     paint,
     restart,
@@ -52,17 +53,16 @@ def names_of(model):
     return [style.name for style in model.legend.values()]
 
 
-def find_objects(widget, label=None):
-    step = go_to(widget, "measure")
-    if label:
-        step.object_class.value = label
-    click(step.objects_button)
-    return widget.wait()
-
-
 def apply(widget):
     click(go_to(widget, "batch").apply_button)
     return widget.wait()[0]
+
+
+def loaded_and_applied(viewer, widget, fitted):
+    fit([fitted], 3).save("model.json")
+    widget.files.load_model("model.json")
+    viewer.add_image(A, name="a")
+    apply(widget)
 
 
 def counted(widget):
@@ -78,10 +78,7 @@ def with_cells(viewer, widget, k):
 
 
 def test_edits_of_a_loaded_model_reach_the_batch(viewer, widget):
-    fit([A], 3).save("model.json")
-    widget.files.load_model("model.json")
-    viewer.add_image(A, name="a")
-    apply(widget)
+    loaded_and_applied(viewer, widget, A)
     edit(widget, "merge", 1, 2)
     type_name(widget, 3, "cell")
     Path("in").mkdir()
@@ -419,10 +416,7 @@ def test_a_project_keeps_applied_results_with_their_shared_model(viewer, widget)
 
 
 def test_a_project_keeps_the_edits_of_a_loaded_model(viewer, widget):
-    fit([B], 3).save("model.json")
-    widget.files.load_model("model.json")
-    viewer.add_image(A, name="a")
-    apply(widget)
+    loaded_and_applied(viewer, widget, B)
     edit(widget, "merge", 1, 2)
     find_objects(widget, 3)
     viewer.add_image(255 - B.T, name="other")
@@ -431,10 +425,7 @@ def test_a_project_keeps_the_edits_of_a_loaded_model(viewer, widget):
 
 
 def test_a_script_replays_only_the_edits_that_its_file_lacks(viewer, widget):
-    fit([B], 3).save("model.json")
-    widget.files.load_model("model.json")
-    viewer.add_image(A, name="a")
-    apply(widget)
+    loaded_and_applied(viewer, widget, B)
     edit(widget, "split", 1)
     widget.wait()
     model_of(widget).save("model.json")

@@ -10,6 +10,7 @@ from clicks import (
     assert_covers,
     click,
     drop_project,
+    find_objects,
     go_to,
     paint,
     restart,
@@ -30,11 +31,6 @@ CELLS = noisy(discs(), 0.1)
 # Four discs of about 80 pixels, and three of about 310.
 SIZES = noisy(np.hstack([discs(4, 5), discs(3, 10)]), 0.15)
 CORRECTIONS = pytest.mark.parametrize("before", ["", "2"])
-
-
-def find_objects(widget):
-    click(go_to(widget, "measure").objects_button)
-    return widget.wait()
 
 
 def set_size(widget, text):

@@ -43,6 +43,9 @@ class Sample(NamedTuple):
     values: Array  # (lag, around, pixel, feature)
     places: Array  # (pixel, 4), along T, Z, Y and X
 
+    def where(self, are_kept: Array) -> "Sample":
+        return Sample(some_pixels(self.values, are_kept), self.places[are_kept])
+
 
 def draw_sample(
     stack: Stack,

@@ -193,6 +193,16 @@ class Stack:
         """Return a stack that reads into this device's memory."""
         return self if device is self.device else replace(self, device=device)
 
+    def excluding(self, is_excluded: Callable[[Array, Sequence[Box]], Any]) -> "Stack":
+        """Return a view without some (box, z, y, x) pixels, told before any correction."""
+
+        def correct(values: Array, boxes: Sequence[Box]) -> None:
+            np.copyto(values, np.nan, where=is_excluded(values, boxes))
+            if self.correct:
+                self.correct(values, boxes)
+
+        return replace(self, correct=correct)
+
     def raw(self) -> "Stack":
         """Return a view of all channels as they are stored."""
         channels = tuple(range(len(self.channel_names)))

@@ -3,13 +3,12 @@
 Samples and their places are as in `outliers`.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..arrays.sampling import Sample, some_pixels
-from ..arrays.stack import Box, Stack
+from ..arrays.sampling import some_pixels
+from ..arrays.stack import Stack
 from ..utils.types import Array
 from .intensity_range import has_edges
 
@@ -31,20 +30,9 @@ class Blank:
         """Tell which pixels of a sample neither have this colour nor lie near it."""
         return np.asarray(~(drawn == self.colour).all(axis=-1).any(axis=(0, 1)))
 
-    def without(self, sample: Sample) -> Sample:
-        is_clear = self.is_clear(sample.values)
-        return Sample(some_pixels(sample.values, is_clear), sample.places[is_clear])
-
     def exclude_from(self, stack: Stack) -> Stack:
-        """Return a view without it. It is told by its colour before any correction."""
         colour = self.colour[:, None, None, None, None]
-
-        def correct(values: Array, boxes: Sequence[Box]) -> None:
-            np.copyto(values, np.nan, where=(values == colour).all(axis=0))
-            if stack.correct:
-                stack.correct(values, boxes)
-
-        return replace(stack, correct=correct)
+        return stack.excluding(lambda values, _: (values == colour).all(axis=0))
 
 
 def find_white(drawn: Array, places: Array, planes: Array) -> Blank | None:

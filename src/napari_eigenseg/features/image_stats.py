@@ -129,7 +129,7 @@ def image_stats(
         if not (blank or outcome):  # white that lies beyond the scene goes with its blurred rim
             blank = find_white(drawn, places, planes)
         if blank and blank.is_outlier:
-            samples = [*map(blank.without, samples)]
+            samples = [sample.where(blank.is_clear(sample.values)) for sample in samples]
             drawn = pool([sample.values for sample in samples])
             outcome = find_outliers(drawn, _relative_places(stacks, samples)[0])
         if outcome:

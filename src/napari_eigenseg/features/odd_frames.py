@@ -1,11 +1,10 @@
 """Frames of a time-lapse that were lit unlike the rest, as when a lamp or a shutter fails."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays.sampling import Sample, some_pixels
+from ..arrays.sampling import Sample
 from ..arrays.stack import Box, Stack
 from ..utils.types import Array
 from .intensity_range import has_edges
@@ -39,16 +38,11 @@ def find_odd_frames(sample: Sample, shape: Sequence[int]) -> list[int]:
 
 
 def sample_without(sample: Sample, frames: Sequence[int]) -> Sample:
-    if not frames:
-        return sample
-    is_kept = ~np.isin(sample.places[:, 0], frames)
-    return Sample(some_pixels(sample.values, is_kept), sample.places[is_kept])
+    return sample.where(~np.isin(sample.places[:, 0], frames)) if frames else sample
 
 
-def stack_without(stack: Stack, frames: Collection[int]) -> Stack:
-    def correct(values: Array, boxes: Sequence[Box]) -> None:
-        values[:, [box.frame in frames for box in boxes]] = np.nan
-        if stack.correct:
-            stack.correct(values, boxes)
+def stack_without(stack: Stack, frames: Sequence[int]) -> Stack:
+    def is_odd(_: Array, boxes: Sequence[Box]) -> Array:
+        return np.isin([box.frame for box in boxes], frames)[:, None, None, None]
 
-    return replace(stack, correct=correct) if frames else stack
+    return stack.excluding(is_odd) if frames else stack

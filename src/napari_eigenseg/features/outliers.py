@@ -4,14 +4,13 @@ Samples are (lag, cross, pixel, channel), as in `intensity_range`. Their places 
 number of the image, then Y and X as shares of its size.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage as ndi
 
 from ..arrays.sampling import some_pixels
-from ..arrays.stack import MANY_CHANNELS, Box, Stack
+from ..arrays.stack import MANY_CHANNELS, Stack
 from ..utils.types import Array
 from .intensity_range import cross_medians, has_edges
 
@@ -33,15 +32,8 @@ class Outliers:
     are_class: bool  # they may be a real phase, so they count when the classes are counted
 
     def exclude_from(self, stack: Stack) -> Stack:
-        """Return a view without them. They are told by their values before any correction."""
         low, high = (limit[:, None, None, None, None] for limit in (self.low, self.high))
-
-        def correct(values: Array, boxes: Sequence[Box]) -> None:
-            values[:, ((values <= low) | (values >= high)).any(axis=0)] = np.nan
-            if stack.correct:
-                stack.correct(values, boxes)
-
-        return replace(stack, correct=correct)
+        return stack.excluding(lambda values, _: ((values <= low) | (values >= high)).any(axis=0))
 
 
 def find_outliers(drawn: Array, places: Array) -> tuple[Outliers, Array] | None:

@@ -119,5 +119,4 @@ def _is_moved(source: str, image: Fingerprint, record: Record) -> bool:
     # Version 0.1 kept no digest, so look for its image: in place, or moved along with this one.
     old, new = Path(record["image"]), Path(identity_of(source))
     places = map(str, filter(Path.exists, (old, new.parent.parent / old.parent.name / old.name)))
-    found = (Fingerprint(files_of(place), partial(open_source, place)) for place in places)
-    return all(other.digest == image.digest for other in found)
+    return all(other and other.digest == image.digest for other in map(fingerprint_of, places))

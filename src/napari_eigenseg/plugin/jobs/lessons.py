@@ -38,13 +38,13 @@ def lesson_after(layers: Mapping[Labels, LayerState]) -> Lesson:
     in_memory = {layer: each for layer, each in layers.items() if not layer.multiscale}
     first = tuple((s, layer.data.reshape(s.source.label_shape)) for layer, s in in_memory.items())
     count = -(-_SEEDS // len(layers))
-    seeds = {s.source.layer.unique_id: draw_seeds(s.source, a, spare, count) for s, a in first}
+    seeds = {s.source.layer.unique_id: _draw_seeds(s.source, a, spare, count) for s, a in first}
     moves = (Edit("exclude", (spare,)),) if spare else ()
     lineage, numbering = state.recipe.lineage, state.recipe.numbering
     return Lesson(state.legend, moves, seeds, first=first, lineage=lineage, numbering=numbering)
 
 
-def draw_seeds(source: Source, labels: Any, spare: int, count: int) -> Seeds:
+def _draw_seeds(source: Source, labels: Any, spare: int, count: int) -> Seeds:
     """Draw each class's pixels at random, but for those on its very edge, which are mixed."""
     places = np.random.default_rng(0).integers(0, labels.shape, (_CANDIDATES, labels.ndim))
     found, steps = labels[*places.T], np.eye(labels.ndim, dtype=int)[-2:]
