@@ -263,6 +263,13 @@ def test_a_frame_that_is_lit_unlike_the_rest_is_named_and_leaves_them_alone(spoi
     assert iou(result.labels[0] == 2, clean.labels[0] == 2) > 0.97
 
 
+def test_the_note_on_such_a_frame_takes_no_objects_from_a_single_class():
+    frames = time_lapse(camera(PHOTONS))
+    frames[6] *= 3
+    with pytest.warns(SegmentationNote, match="at T = 6"):
+        assert segment(frames, 1, axes="TYX").objects(1, split=0).all()
+
+
 def test_strokes_on_such_a_frame_teach_its_own_looks():
     frames, truth = time_lapse(camera(PHOTONS)), time_lapse(1 + NUCLEI)
     frames[6] += 1000

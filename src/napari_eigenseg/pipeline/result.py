@@ -467,7 +467,7 @@ class Result:
         """Whether the fit found only noise or one value, and so nothing that could be an object."""
         if not isinstance(self.fit, ClassFit):
             return False
-        return self.fit.is_empty or (len(self.model.classes) == 1 and bool(self.labeller.notes))
+        return self.fit.is_empty or (len(self.model.classes) == 1 and self.settings.n_classes != 1)
 
     @property
     def _image(self) -> Stack:
